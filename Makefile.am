@@ -1,0 +1,21 @@
+# Each layer lists its own sources and unit tests in src/LAYER/files.am.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+PRODUCT_LIBS = libgpfdist.a $(DEPS_LIBS) $(ISAL_LIBS)
+LDADD = $(PRODUCT_LIBS) $(CMOCKA_LIBS)
+AM_DEFAULT_SOURCE_EXT = .c
+ARFLAGS = cr
+
+noinst_LIBRARIES = libgpfdist.a
+libgpfdist_a_SOURCES =
+bin_PROGRAMS =
+check_PROGRAMS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE include tests
+TESTS = $(check_PROGRAMS)
+
+include src/base/files.am
+include src/proto/files.am
+include src/store/files.am
+include src/feed/files.am

@@ -1,0 +1,14 @@
+/* Small facts about strings. No state. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Decimal digits and nothing else, from min to max. */
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+
+bool ends_with_any_case(const char *text, const char *suffix);
+
+/* A JSON string from any bytes. Where they are not UTF-8, those past ASCII are spelled \xNN. */
+json_t *json_from_text(const char *text);

@@ -1,0 +1,49 @@
+#include "base/io.h"
+
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)data + done, size - done);
+        if (wrote < 0 && errno != EINTR)
+            return false;
+        done += wrote > 0 ? (size_t)wrote : 0;
+    }
+    return true;
+}
+
+ssize_t read_at(int fd, void *into, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)into + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return (ssize_t)done;
+}
+
+int temporary_file(char **path)
+{
+    struct buffer name = {0};
+    const char *folder = getenv("TMPDIR");
+    buffer_printf(&name, "%s/gpfdist-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(buffer_text(&name), O_CLOEXEC);
+    if (fd >= 0 && path) {
+        *path = name.data;
+        return fd;
+    }
+    if (fd >= 0)
+        unlink(name.data);
+    buffer_free(&name);
+    return fd;
+}

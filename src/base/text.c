@@ -1,0 +1,34 @@
+#include "base/text.h"
+
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <strings.h>
+
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return false;
+    errno = 0;
+    *number = strtoull(text, NULL, 10);
+    return errno == 0 && *number >= min && *number <= max;
+}
+
+bool ends_with_any_case(const char *text, const char *suffix)
+{
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcasecmp(text + size - suffix_size, suffix) == 0;
+}
+
+json_t *json_from_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    struct buffer ascii = {0};
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        buffer_printf(&ascii, *at < 0x80 ? "%c" : "\\x%02x", *at);
+    string = json_string(buffer_text(&ascii));
+    buffer_free(&ascii);
+    return string;
+}
