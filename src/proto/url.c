@@ -1,0 +1,216 @@
+#include "proto/url.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <apr_strings.h>
+#include <ctype.h>
+#include <string.h>
+
+enum value_kind { TEXT, SOME_TEXT, NAMES, REPEATED, NUMBER, POSITIVE, BOOLEAN, SHARD };
+
+#define AT(member) offsetof(struct url_options, member)
+#define READING (URL_FOR_TEXT | URL_FOR_PARQUET)
+
+static const struct option {
+    const char *name;
+    size_t at;
+    enum value_kind kind;
+    unsigned uses;
+    const char *yes, *no; /* a BOOLEAN's two words */
+} OPTIONS[] = {
+    {"columns", AT(columns), NAMES, READING, NULL, NULL},
+    {"delimiter", AT(delimiter), SOME_TEXT, READING, NULL, NULL},
+    {"shard", AT(shard), SHARD, READING, NULL, NULL},
+    {"format", AT(parquet), BOOLEAN, READING, "parquet", "auto"},
+    {"skip", AT(skip), NUMBER, URL_FOR_TEXT, NULL, NULL},
+    {"empty_rows", AT(skip_empty_rows), BOOLEAN, URL_FOR_TEXT, "skip", "keep"},
+    {"encoding", AT(encoding), SOME_TEXT, URL_FOR_TEXT, NULL, NULL},
+    {"growing", AT(growing), BOOLEAN, URL_FOR_TEXT, "true", "false"},
+    {"raw", AT(raw), BOOLEAN, URL_FOR_TEXT, "true", "false"},
+    {"where", AT(where), REPEATED, URL_FOR_PARQUET, NULL, NULL},
+    {"null", AT(null), TEXT, URL_FOR_PARQUET, NULL, NULL},
+    {"schemaless", AT(schemaless), BOOLEAN, URL_FOR_PARQUET, "true", "false"},
+    {"binary", AT(binary_as_text), BOOLEAN, URL_FOR_PARQUET, "text", "hex"},
+    {"sorted", AT(sorted), NAMES, URL_FOR_PARQUET, NULL, NULL},
+    {"max_open_files", AT(max_open_files), POSITIVE, URL_FOR_PARQUET, NULL, NULL},
+    {"header", AT(header), SOME_TEXT, URL_FOR_WRITING, NULL, NULL},
+};
+
+/* A % that starts no escape is itself, as in "100%.csv". False if the text holds a NUL. */
+static bool percent_decode(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at; at++, out++) {
+        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            *out = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+            if (!*out)
+                return false;
+        } else {
+            *out = *at;
+        }
+    }
+    *out = '\0';
+    return true;
+}
+
+static void drop_backslash_escapes(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        *out++ = *at;
+    }
+    *out = '\0';
+}
+
+/* Spaces count as separators, since a path may be a list of names. */
+static bool has_parent_component(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "..")); at++) {
+        if ((at == path || strchr("/ ", at[-1])) && strchr("/ ", at[2]))
+            return true;
+    }
+    return false;
+}
+
+static bool parse_path(struct url *url, char *path, struct error *err)
+{
+    drop_backslash_escapes(path);
+    if (!percent_decode(path))
+        return refuse(err, STATUS_BAD_REQUEST, "invalid request: the path holds a NUL");
+    if (strchr(path, '\\'))
+        return refuse(err, STATUS_BAD_REQUEST,
+                      "invalid request, escape character backslash '\\' is not allowed.");
+    if (has_parent_component(path))
+        return refuse(err, STATUS_BAD_REQUEST, "invalid request due to relative path");
+    url->path = path + strspn(path, "/");
+    return true;
+}
+
+static void add_item(struct string_list *list, const char *item, apr_pool_t *pool)
+{
+    if ((list->count & (list->count - 1)) == 0) { /* full at each power of two */
+        const char **items = apr_palloc(pool, MAX(2 * list->count, (size_t)1) * sizeof *items);
+        if (list->count)
+            memcpy(items, list->items, list->count * sizeof *items);
+        list->items = items;
+    }
+    list->items[list->count++] = item;
+}
+
+static bool parse_names(struct string_list *list, char *value, apr_pool_t *pool)
+{
+    for (const char *name; (name = strsep(&value, ","));) {
+        if (!*name)
+            return false;
+        add_item(list, name, pool);
+    }
+    return true;
+}
+
+static bool parse_shard(struct shard *shard, char *value)
+{
+    const char *index = strsep(&value, "/");
+    if (!value || !parse_number(value, 1, 32767, &shard->count) ||
+        !parse_number(index, 1, shard->count, &shard->index))
+        return false;
+    shard->index--;
+    return true;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *parse_value(const struct option *option, void *field, char *value, apr_pool_t *pool)
+{
+    switch (option->kind) {
+    case TEXT:
+    case SOME_TEXT:
+        *(const char **)field = value;
+        return *value || option->kind == TEXT ? NULL : "a value";
+    case NAMES:
+        return parse_names(field, value, pool) ? NULL : "names separated by commas";
+    case REPEATED:
+        add_item(field, value, pool);
+        return *value ? NULL : "a value";
+    case NUMBER:
+        return parse_number(value, 0, INT32_MAX, field) ? NULL : "a whole number";
+    case POSITIVE:
+        return parse_number(value, 1, INT32_MAX, field) ? NULL : "a whole number from 1";
+    case SHARD:
+        return parse_shard(field, value) ? NULL : "i/n, with 1 <= i <= n <= 32767";
+    default:
+        *(bool *)field = strcasecmp(value, option->yes) == 0;
+        if (*(bool *)field || strcasecmp(value, option->no) == 0)
+            return NULL;
+        return apr_psprintf(pool, "%s or %s", option->yes, option->no);
+    }
+}
+
+static bool parse_option(struct url_options *options, char *value, apr_pool_t *pool, struct error *err)
+{
+    const char *name = strsep(&value, "=");
+    size_t i = 0;
+    while (i < COUNT_OF(OPTIONS) && strcmp(OPTIONS[i].name, name) != 0)
+        i++;
+    if (i == COUNT_OF(OPTIONS))
+        return refuse(err, STATUS_BAD_REQUEST, "unknown option: %s", name);
+    if (!value || !percent_decode(value))
+        return refuse(err, STATUS_BAD_REQUEST, "bad option: %s needs a value, with no NUL in it", name);
+    if (options->given & 1U << i && OPTIONS[i].kind != REPEATED)
+        return refuse(err, STATUS_BAD_REQUEST, "bad option: %s is given twice", name);
+    options->given |= 1U << i;
+    const char *wanted =
+        parse_value(&OPTIONS[i], (char *)options + OPTIONS[i].at, apr_pstrdup(pool, value), pool);
+    return !wanted || refuse(err, STATUS_BAD_REQUEST, "bad option: %s=%s: expected %s", name, value, wanted);
+}
+
+/* Options follow the last "?name=". Any other ? is a wildcard. */
+static char *cut_query(char *target)
+{
+    char *query = NULL;
+    for (char *at = target; (at = strchr(at, '?')); at++) {
+        const char *end = at + 1;
+        while (isalnum((unsigned char)*end) || *end == '_')
+            end++;
+        if (end > at + 1 && *end == '=')
+            query = at;
+    }
+    if (query)
+        *query++ = '\0';
+    return query;
+}
+
+bool url_parse(struct url *url, const char *target, apr_pool_t *pool, struct error *err)
+{
+    static const char FRAGMENT[] = "#transform=";
+    char *path = apr_pstrdup(pool, target);
+    char *fragment = strstr(path, FRAGMENT);
+    *url = (struct url){0};
+    if (fragment) {
+        *fragment = '\0';
+        url->transform = fragment + strlen(FRAGMENT);
+    }
+    char *query = cut_query(path);
+    if (!parse_path(url, path, err))
+        return false;
+    for (char *option; (option = strsep(&query, "&"));) {
+        if (*option && !parse_option(&url->options, option, pool, err))
+            return false;
+    }
+    return true;
+}
+
+bool url_options_suit(const struct url_options *options, enum url_use use, struct error *err)
+{
+    const char *what = use == URL_FOR_TEXT      ? "reading text"
+                       : use == URL_FOR_PARQUET ? "reading Parquet"
+                                                : "writing";
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        if (options->given & 1U << i && !(OPTIONS[i].uses & use))
+            return refuse(err, STATUS_BAD_REQUEST, "bad option: %s does not apply to %s", OPTIONS[i].name,
+                          what);
+    }
+    return true;
+}
