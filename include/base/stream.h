@@ -1,0 +1,41 @@
+/* Bytes in order, from a file, a pipe or a child, or from another stream through a codec.
+ * One thread at a time. A stream owns the one that it wraps. */
+#pragma once
+
+#include "base/wait.h"
+
+#include <stdint.h>
+
+struct room {
+    char *data;
+    size_t size;
+};
+
+struct stream {
+    const struct stream_ops *ops;
+    struct stream *inner; /* or NULL */
+    uint64_t consumed;    /* bytes taken so far from the inner stream or, with none, from the source */
+};
+
+struct stream_ops {
+    /* Moves the room past what it wrote, which may be nothing, even with STEP_DONE. A room holds at least
+     * STREAM_MIN_ROOM. It may block on a disk or a store, but never on a pipe. */
+    enum step (*read)(struct stream *stream, struct room *room, struct wait *wait, struct error *err);
+    void (*close)(struct stream *stream); /* this one only */
+};
+
+enum { STREAM_MIN_ROOM = 16 };
+
+static inline void room_advance(struct room *room, size_t size)
+{
+    room->data += size;
+    room->size -= size;
+}
+
+static inline void stream_close(struct stream *stream)
+{
+    for (struct stream *inner; stream; stream = inner) {
+        inner = stream->inner;
+        stream->ops->close(stream);
+    }
+}
