@@ -1,0 +1,74 @@
+#include "rows/check.h"
+
+#include "rows/kernel.h"
+
+#include <ctype.h>
+
+/* A quoted stretch. A doubled quote closes and reopens, and is part of the same stretch. */
+struct stretch {
+    size_t opened_at;
+    bool has_break;
+};
+
+static bool is_word(const struct walk *walk, size_t at)
+{
+    return at < walk->size && isalnum((unsigned char)walk->data[at]);
+}
+
+static bool meets_stray(const struct walk *walk, const struct marks *marks, uint64_t opens,
+                        struct stretch *stretch)
+{
+    for (uint64_t left = marks->quotes | (marks->matches & marks->inside); left; left &= left - 1) {
+        uint64_t bit = left & -left;
+        size_t at = walk->next_word - 64 + (size_t)__builtin_ctzll(left);
+        if (bit & opens) {
+            *stretch = (struct stretch){at, false};
+        } else if (!(bit & marks->quotes)) {
+            stretch->has_break = true;
+            if (stretch->opened_at && is_word(walk, stretch->opened_at - 1))
+                return true;
+        } else if (!(bit & marks->inside) && stretch->has_break && is_word(walk, at + 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool rows_find_stray_quote(const struct dialect *dialect, const char *data, size_t size, size_t *opened_at)
+{
+    struct walk walk;
+    struct stretch stretch = {0};
+    char line_break = line_break_of(dialect);
+    uint64_t after_quote = 0;
+    bool found = false;
+    walk_start(&walk, dialect, data, size, (char[]){line_break, line_break, line_break});
+    for (const struct marks *marks; !found && (marks = walk_word(&walk));) {
+        uint64_t opens = marks->quotes & marks->inside & ~(marks->quotes << 1 | after_quote);
+        after_quote = marks->quotes >> 63;
+        if (stretch.has_break || marks->matches & marks->inside)
+            found = meets_stray(&walk, marks, opens, &stretch);
+        else if (opens)
+            stretch.opened_at = walk.next_word - 1 - (size_t)__builtin_clzll(opens);
+    }
+    *opened_at = stretch.opened_at;
+    return found;
+}
+
+bool row_is_end_marker(const struct dialect *dialect, const char *row, size_t size)
+{
+    if (size < 2 || row[size - 1] != '.' || dialect->line_end == LINE_END_CUSTOM)
+        return false;
+    return (size == 2 || !dialect->csv) && is_escaped(row, 0, size - 1, '\\');
+}
+
+bool rows_find_end_marker(const struct dialect *dialect, const char *data, size_t size, struct row *row)
+{
+    struct walk walk;
+    *row = (struct row){0};
+    walk_start_rows(&walk, dialect, data, size, 0, 0);
+    while (walk_row(&walk, row)) {
+        if (row_is_end_marker(dialect, data + row->start, row->end - row->start))
+            return true;
+    }
+    return false;
+}
