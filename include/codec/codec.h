@@ -1,0 +1,33 @@
+/* Compressed files and text encodings. A codec is a constant table that any thread may use. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/dialect.h"
+#include "base/stream.h"
+
+enum unpacked { UNPACKED_SOME, UNPACKED_ALL, UNPACKED_DAMAGE };
+
+struct codec {
+    const char *name, *suffix;
+    /* One state unpacks one stream; restart readies it for the next. */
+    void *(*open)(void);
+    void (*restart)(void *state);
+    /* Moves both past what it used. With damage, `why` says what kind. */
+    enum unpacked (*unpack)(void *state, struct span *in, struct room *out, const char **why);
+    void (*close)(void *state);
+    /* Appends one complete stream. For a few megabytes at most. */
+    void (*pack)(struct span data, struct buffer *out);
+};
+
+/* By the name's suffix, in any letter case; NULL for a plain file. */
+const struct codec *codec_for(const char *name);
+
+/* Refuses the archive formats that hold no single stream of rows, with 415. */
+bool codec_check_name(const char *name, struct error *err);
+
+/* Every stream in `packed`, as one. The location is for messages, and outlives the stream. */
+struct stream *unpack_stream(const struct codec *codec, struct stream *packed, const char *location,
+                             bool may_be_cut);
+
+/* Appends one zstd frame of the kind that the database can decode. */
+void zstd_wire_frame(struct span data, int level, struct buffer *out);

@@ -1,0 +1,51 @@
+#include "codec/codecs.h"
+
+#include "base/memory.h"
+
+#include <bzlib.h>
+
+static void *start(bz_stream *stream)
+{
+    return allocated(BZ2_bzDecompressInit(stream, 0, 0) == BZ_OK ? stream : NULL);
+}
+
+static void *open_bzip2(void)
+{
+    return start(NEW(bz_stream));
+}
+
+static void restart(void *state)
+{
+    BZ2_bzDecompressEnd(state);
+    start(state);
+}
+
+static enum unpacked unpack(void *state, struct span *in, struct room *out, const char **why)
+{
+    bz_stream *stream = state;
+    stream->next_in = (char *)in->data;
+    stream->avail_in = (unsigned)in->size;
+    stream->next_out = out->data;
+    stream->avail_out = (unsigned)out->size;
+    int result = BZ2_bzDecompress(stream);
+    advance_to(in, stream->avail_in, out, stream->avail_out);
+    *why = result == BZ_DATA_ERROR_MAGIC ? "bad header" : "bad data";
+    return result == BZ_STREAM_END ? UNPACKED_ALL : result == BZ_OK ? UNPACKED_SOME : UNPACKED_DAMAGE;
+}
+
+static void close_bzip2(void *state)
+{
+    BZ2_bzDecompressEnd(state);
+    free(state);
+}
+
+static void pack(struct span data, struct buffer *out)
+{
+    unsigned size = (unsigned)(data.size + data.size / 100 + 600);
+    int block_size = (int)MIN(data.size / 100000 + 1, (size_t)9); /* a larger one would only cost memory */
+    require_packed(BZ2_bzBuffToBuffCompress(buffer_reserve(out, size), &size, (char *)data.data,
+                                            (unsigned)data.size, block_size, 0, 0) == BZ_OK);
+    out->size += size;
+}
+
+const struct codec CODEC_BZIP2 = {"bzip2", ".bz2", open_bzip2, restart, unpack, close_bzip2, pack};

@@ -1,0 +1,63 @@
+#include "config.h"
+
+#include "codec/codecs.h"
+
+#ifndef HAVE_ISAL
+#include "base/memory.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { GZIP_WINDOW = 16 + MAX_WBITS };
+
+static void *open_gzip(void)
+{
+    z_stream *stream = NEW(z_stream);
+    return allocated(inflateInit2(stream, GZIP_WINDOW) == Z_OK ? stream : NULL);
+}
+
+static void restart(void *state)
+{
+    inflateReset(state);
+}
+
+static void point_at(z_stream *stream, struct span in, struct room out)
+{
+    stream->next_in = (const Bytef *)in.data;
+    stream->avail_in = (uInt)in.size;
+    stream->next_out = (Bytef *)out.data;
+    stream->avail_out = (uInt)out.size;
+}
+
+static enum unpacked unpack(void *state, struct span *in, struct room *out, const char **why)
+{
+    z_stream *stream = state;
+    point_at(stream, *in, *out);
+    int result = inflate(stream, Z_NO_FLUSH);
+    advance_to(in, stream->avail_in, out, stream->avail_out);
+    *why = stream->msg ? stream->msg : "bad data";
+    if (result == Z_STREAM_END)
+        return UNPACKED_ALL;
+    return result == Z_OK || result == Z_BUF_ERROR ? UNPACKED_SOME : UNPACKED_DAMAGE;
+}
+
+static void close_gzip(void *state)
+{
+    inflateEnd(state);
+    free(state);
+}
+
+static void pack(struct span data, struct buffer *out)
+{
+    z_stream stream = {0};
+    require_packed(
+        deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) == Z_OK);
+    size_t bound = deflateBound(&stream, data.size);
+    point_at(&stream, data, (struct room){buffer_reserve(out, bound), bound});
+    require_packed(deflate(&stream, Z_FINISH) == Z_STREAM_END);
+    out->size += stream.total_out;
+    deflateEnd(&stream);
+}
+
+const struct codec CODEC_GZIP = {"gzip", ".gz", open_gzip, restart, unpack, close_gzip, pack};
+#endif
