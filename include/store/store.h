@@ -97,6 +97,7 @@ bool name_is_passed_over(const char *name);
  * unless the pattern starts with the name's own . or _ */
 bool name_matches(const char *pattern, const char *name);
 bool name_has_wildcard(const char *pattern);
+bool name_is_parquet(const char *name);
 
 #define DELTA_LOG "_delta_log"
 bool refuse_delta_table(const char *folder, struct error *err);

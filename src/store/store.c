@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <apr_strings.h>
 #include <fnmatch.h>
@@ -50,6 +51,11 @@ bool name_matches(const char *pattern, const char *name)
 bool name_has_wildcard(const char *pattern)
 {
     return strpbrk(pattern, "*?[") != NULL;
+}
+
+bool name_is_parquet(const char *name)
+{
+    return ends_with_any_case(name, ".parquet") || ends_with_any_case(name, ".parq");
 }
 
 bool refuse_delta_table(const char *folder, struct error *err)
