@@ -16,6 +16,9 @@ EXTRA_DIST = LICENSE include tests
 TESTS = $(check_PROGRAMS)
 
 include src/base/files.am
+include src/config/files.am
+include src/rows/files.am
+include src/codec/files.am
 include src/proto/files.am
 include src/store/files.am
 include src/feed/files.am

@@ -86,3 +86,6 @@ struct feed_request {
 /* Lists the files and picks their format. An error here refuses the request, with its status.
  * The pool outlives the feed, which uses it only in this call. */
 struct feed *feed_open(const struct feed_request *request, apr_pool_t *pool, struct error *err);
+
+/* The first half of feed_open: the files that the request names. */
+bool feed_list_files(const struct feed_request *request, struct listing *files, struct error *err);

@@ -1,0 +1,165 @@
+/* Chooses, for each file of a scan, the stages that it needs. */
+#include "feed/text.h"
+
+#include "base/memory.h"
+#include "codec/codec.h"
+#include "codec/recode.h"
+#include "feed/text/lane.h"
+#include "store/streams.h"
+
+/* Below this, one read costs less than a mapping. */
+#define SMALL_FILE (128 * KIB)
+
+static struct lane *unpacking_lane(struct text_feed *feed, size_t index, struct stream *stream,
+                                   struct store_file *file)
+{
+    const struct store_entry *entry = &feed->files[index];
+    const struct codec *codec = codec_for(entry->name);
+    if (codec)
+        stream = unpack_stream(codec, stream, entry->location, file && file->may_grow);
+    return streamed_lane(feed, index, stream, file);
+}
+
+static struct lane *open_lane(struct feed *base, size_t index, struct error *err)
+{
+    struct text_feed *feed = (struct text_feed *)base;
+    const struct feed_request *request = feed->agreement.request;
+    const struct store_entry *entry = &feed->files[index];
+    if (request->transform) {
+        size_t count = request->transform->takes_paths ? base->file_count : 1;
+        struct stream *output = transform_stream(request->transform, request->store, entry, count, err);
+        return output ? streamed_lane(feed, index, output, NULL) : NULL;
+    }
+    if (entry->is_pipe) {
+        struct stream *pipe = feed->pipes[index];
+        feed->pipes[index] = NULL;
+        return unpacking_lane(feed, index, pipe, NULL);
+    }
+    struct store_file *file = store_open(request->store, entry, err);
+    if (!file)
+        return NULL;
+    file->may_grow = request->url.options.growing;
+    if (file->ops->descriptor && file->size > SMALL_FILE && !codec_for(entry->name) &&
+        !request->url.options.encoding)
+        return mapped_lane(feed, index, file);
+    return unpacking_lane(feed, index, file_stream(file), file);
+}
+
+static void close_feed(struct feed *base)
+{
+    struct text_feed *feed = (struct text_feed *)base;
+    for (size_t i = 0; i < base->lane_count; i++)
+        stream_close(feed->pipes[i]);
+    header_free(&feed->agreement.header);
+    free(feed->pipes);
+    free(feed->files);
+    free(feed);
+}
+
+static bool check_options(const struct feed_request *request, struct error *err)
+{
+    const struct url_options *options = &request->url.options;
+    const char *delimiter = options->delimiter;
+    if (options->columns.count && !request->dialect.header)
+        return refuse(err, STATUS_BAD_REQUEST,
+                      "bad option: columns goes by the header; add HEADER to the table's FORMAT");
+    if (delimiter && (delimiter[1] || strchr("\r\n", *delimiter) ||
+                      (request->dialect.csv && *delimiter == request->dialect.quote)))
+        return refuse(err, STATUS_BAD_REQUEST,
+                      "bad option: delimiter is one byte, and no quote or line end; a tab is %%09");
+    return url_options_suit(options, URL_FOR_TEXT, err) &&
+           (!options->encoding || encoding_check(options->encoding, err));
+}
+
+/* Every shard holds its headers to the same file's, even where another shard serves that file. */
+static const struct store_entry *header_model(const struct feed_request *request,
+                                              const struct listing *listing)
+{
+    if (!request->dialect.header || request->transform || request->url.options.columns.count)
+        return NULL;
+    for (size_t i = 0; i < listing->count; i++) {
+        if (listing->entries[i].size)
+            return &listing->entries[i];
+    }
+    return NULL;
+}
+
+static void choose_files(struct text_feed *feed, const struct listing *listing)
+{
+    const struct feed_request *request = feed->agreement.request;
+    const struct shard *shard = &request->url.options.shard;
+    const struct store_entry *model = header_model(request, listing);
+    uint64_t *sizes = xcalloc(listing->count, sizeof *sizes);
+    bool *chosen = xcalloc(listing->count, sizeof *chosen);
+    size_t count = 0;
+    for (size_t i = 0; i < listing->count; i++)
+        sizes[i] = listing->entries[i].size;
+    if (shard->count)
+        shard_choose(sizes, listing->count, shard->index, shard->count, chosen);
+    feed->files = xcalloc(listing->count, sizeof *feed->files);
+    feed->first_is_header_only = model && shard->count && !chosen[model - listing->entries];
+    if (feed->first_is_header_only)
+        feed->files[count++] = *model;
+    for (size_t i = 0; i < listing->count; i++) {
+        if (!shard->count || chosen[i]) {
+            feed->files[count++] = listing->entries[i];
+            feed->feed.total_bytes += sizes[i];
+        }
+    }
+    feed->feed.files = feed->files + feed->first_is_header_only;
+    feed->feed.file_count = count - feed->first_is_header_only;
+    feed->feed.lane_count =
+        request->transform && request->transform->takes_paths ? MIN(count, (size_t)1) : count;
+    free(sizes);
+    free(chosen);
+}
+
+/* Pipes are locked now, so that a second reader is refused before any row. */
+static bool prepare_files(struct text_feed *feed, struct error *err)
+{
+    const struct feed_request *request = feed->agreement.request;
+    feed->pipes = xcalloc(feed->feed.lane_count, sizeof *feed->pipes);
+    feed->feed.is_live = request->transform != NULL;
+    for (size_t i = 0; i < feed->feed.lane_count && !request->transform; i++) {
+        const struct store_entry *entry = &feed->files[i];
+        feed->feed.is_live |= entry->is_pipe;
+        if (!codec_check_name(entry->name, err) ||
+            (entry->is_pipe && !(feed->pipes[i] = pipe_stream(request->store, entry, err))))
+            return false;
+    }
+    return true;
+}
+
+/* Many small files are bound by the store's delay, and large ones by the processor. Pipes and
+ * transforms go one at a time, as their scripts may expect. */
+static void choose_width(struct text_feed *feed)
+{
+    struct feed *base = &feed->feed;
+    bool are_small = base->total_bytes < base->lane_count * 4 * MIB;
+    base->threads =
+        are_small ? MAX(feed->agreement.request->store->parallel_reads, usable_cores()) : usable_cores();
+    base->lanes_at_once = 1;
+    feed->lanes_once_settled = base->is_live ? 1 : base->threads;
+    if (base->is_live)
+        base->total_bytes = 0;
+}
+
+struct feed *text_feed_open(const struct feed_request *request, const struct listing *files,
+                            struct error *err)
+{
+    static const struct feed_ops OPS = {open_lane, close_feed};
+    if (!check_options(request, err))
+        return NULL;
+    struct text_feed *feed = NEW(struct text_feed);
+    bool runs_once = request->transform && request->transform->takes_paths;
+    feed->feed.ops = &OPS;
+    feed->agreement =
+        (struct agreement){.request = request, .has_several_files = files->count > 1 && !runs_once};
+    choose_files(feed, files);
+    if (!prepare_files(feed, err)) {
+        close_feed(&feed->feed);
+        return NULL;
+    }
+    choose_width(feed);
+    return &feed->feed;
+}
