@@ -21,4 +21,5 @@ include src/rows/files.am
 include src/codec/files.am
 include src/proto/files.am
 include src/store/files.am
+include src/store/s3/files.am
 include src/feed/files.am

@@ -1,0 +1,69 @@
+/* The examples in "Signature Calculations for the Authorization Header" of the S3 API Reference. */
+#include "check.h"
+
+#include "base/memory.h"
+#include "store/s3/sign.h"
+
+#include <string.h>
+
+#define HOST "examplebucket.s3.amazonaws.com"
+#define MAY_24_2013 1369353600
+
+static const struct s3_keys KEYS = {"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", NULL};
+static apr_pool_t *pool;
+
+static const char *header(struct s3_get get, struct s3_keys keys, const char *name)
+{
+    return apr_table_get(s3_headers(&get, &keys, "us-east-1", MAY_24_2013, pool), name);
+}
+
+TEST(signs_a_ranged_get)
+{
+    struct s3_get get = {.host = HOST, .path = "/test.txt", .query = "", .range = "bytes=0-9"};
+    assert_string_equal(header(get, KEYS, "authorization"),
+                        "AWS4-HMAC-SHA256 Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request,"
+                        "SignedHeaders=host;range;x-amz-content-sha256;x-amz-date,"
+                        "Signature=f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");
+}
+
+TEST(signs_a_listing)
+{
+    struct s3_get get = {.host = HOST, .path = "/", .query = "max-keys=2&prefix=J"};
+    assert_string_equal(strrchr(header(get, KEYS, "authorization"), '='),
+                        "=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
+}
+
+TEST(signs_the_token_and_the_etag)
+{
+    struct s3_get get = {.host = HOST, .path = "/a", .query = "", .if_match = "\"e\""};
+    struct s3_keys keys = {KEYS.id, KEYS.secret, "token"};
+    assert_string_equal(header(get, keys, "x-amz-security-token"), "token");
+    assert_non_null(strstr(header(get, keys, "authorization"),
+                           "=host;if-match;x-amz-content-sha256;x-amz-date;x-amz-security-token,"));
+}
+
+TEST(signs_nothing_without_keys)
+{
+    struct s3_get get = {.host = HOST, .path = "/a", .query = "", .range = "bytes=0-9"};
+    assert_null(header(get, (struct s3_keys){0}, "authorization"));
+    assert_string_equal(header(get, (struct s3_keys){0}, "range"), "bytes=0-9");
+}
+
+TEST(encodes_all_but_unreserved_characters)
+{
+    assert_string_equal(s3_encode("aZ9-._~/ +=é%*?&", true, pool), "aZ9-._~/%20%2B%3D%C3%A9%25%2A%3F%26");
+    assert_string_equal(s3_encode("a/b", false, pool), "a%2Fb");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(signs_a_ranged_get),
+        cmocka_unit_test(signs_a_listing),
+        cmocka_unit_test(signs_the_token_and_the_etag),
+        cmocka_unit_test(signs_nothing_without_keys),
+        cmocka_unit_test(encodes_all_but_unreserved_characters),
+    };
+    pool = pool_new();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
