@@ -1,0 +1,254 @@
+#include "store/s3/client.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/wait.h"
+#include "store/s3/attempt.h"
+
+#include <math.h>
+#include <pthread.h>
+
+/* TLS takes a core for about each GB a second. */
+enum { MOST_LOOPS = 4 };
+
+/* Fewer bytes than this do not count as getting anywhere, so a trickle cannot go on for ever. */
+#define PROGRESS_BYTES KIB
+#define FIRST_STALL_SECONDS 5.0 /* doubles with each stall, since a listing may really be slow */
+#define GIVE_UP_SECONDS 30.0
+#define FIRST_BACKOFF_SECONDS 0.05
+#define LONGEST_BACKOFF_SECONDS 5.0
+
+/* A request in the client's care. It is either under way, with attempt.curl, or waiting to be. */
+struct transfer {
+    struct transfer *next;
+    struct attempt attempt;
+    double due; /* when to start; once under way, when it counts as stalled */
+    double stall_seconds;
+    uint64_t received_then; /* when due was last put off */
+    /* Failures since the range last advanced. */
+    unsigned failures;
+    double advanced_at;
+    uint64_t delivered_then;
+    bool has_moved, is_over;
+};
+
+struct loop {
+    struct client *client;
+    CURLM *multi;
+    struct transfer *transfers; /* its thread's alone */
+    /* Under the client's lock. */
+    struct transfer *arrivals;
+    size_t load;
+    bool has_thread;
+};
+
+struct client {
+    struct s3_transport transport;
+    const struct s3_settings *settings;
+    struct keyring *keyring;
+    pthread_mutex_t lock;
+    char region[S3_REGION_LIMIT]; /* where the bucket has turned out to be */
+    size_t loop_count;
+    struct loop loops[MOST_LOOPS];
+};
+
+static void begin_attempt(struct loop *loop, struct transfer *transfer, double now)
+{
+    struct client *client = loop->client;
+    struct attempt *attempt = &transfer->attempt;
+    *attempt = (struct attempt){
+        .settings = client->settings, .request = attempt->request, .delivered = attempt->delivered};
+    pthread_mutex_lock(&client->lock);
+    memcpy(attempt->region, client->region, sizeof attempt->region);
+    pthread_mutex_unlock(&client->lock);
+    attempt_begin(attempt, client->keyring);
+    curl_easy_setopt(attempt->curl, CURLOPT_PRIVATE, transfer);
+    curl_multi_add_handle(loop->multi, attempt->curl);
+    transfer->received_then = 0;
+    transfer->due = now + transfer->stall_seconds;
+}
+
+static void end_attempt(struct loop *loop, struct transfer *transfer)
+{
+    curl_multi_remove_handle(loop->multi, transfer->attempt.curl);
+    attempt_end(&transfer->attempt);
+}
+
+/* Random within its upper half, so that requests that failed together do not return together. */
+static double backoff_seconds(unsigned failures)
+{
+    double longest = MIN(ldexp(FIRST_BACKOFF_SECONDS, (int)failures - 1), LONGEST_BACKOFF_SECONDS);
+    return longest * (1 + (double)random() / RAND_MAX) / 2;
+}
+
+static bool plan_retry(const struct client *client, struct transfer *transfer)
+{
+    struct error *err = &transfer->attempt.request->err;
+    double now = clock_seconds();
+    transfer->due = now;
+    if (transfer->attempt.delivered >= transfer->delivered_then + PROGRESS_BYTES) {
+        transfer->delivered_then = transfer->attempt.delivered;
+        transfer->advanced_at = now;
+        transfer->failures = 0;
+    } else if (++transfer->failures >= client->settings->attempts ||
+               now - transfer->advanced_at >= GIVE_UP_SECONDS) {
+        return refuse(err, err->status, "%s (gave up after attempt %u)", err->text, transfer->failures);
+    } else {
+        transfer->due += backoff_seconds(transfer->failures);
+    }
+    log_line(LOG_VERBOSE, "trying again: %s", err->text);
+    return true;
+}
+
+static bool follow_move(struct client *client, struct transfer *transfer)
+{
+    if (transfer->has_moved)
+        return false;
+    transfer->has_moved = true;
+    transfer->due = 0;
+    pthread_mutex_lock(&client->lock);
+    memcpy(client->region, transfer->attempt.region, sizeof client->region);
+    pthread_mutex_unlock(&client->lock);
+    return true;
+}
+
+static void conclude_attempt(struct loop *loop, struct transfer *transfer, CURLcode result)
+{
+    enum verdict verdict = attempt_judge(&transfer->attempt, result);
+    end_attempt(loop, transfer);
+    transfer->attempt.request->ok = verdict == VERDICT_DONE;
+    bool goes_on = (verdict == VERDICT_TRY_AGAIN && plan_retry(loop->client, transfer)) ||
+                   (verdict == VERDICT_MOVED && follow_move(loop->client, transfer));
+    transfer->is_over = !goes_on;
+}
+
+static void watch_for_stall(struct loop *loop, struct transfer *transfer, double now)
+{
+    if (transfer->attempt.received >= transfer->received_then + PROGRESS_BYTES) {
+        transfer->received_then = transfer->attempt.received;
+        transfer->due = now + transfer->stall_seconds;
+    } else if (now >= transfer->due) {
+        transfer->stall_seconds = MIN(2 * transfer->stall_seconds, GIVE_UP_SECONDS);
+        conclude_attempt(loop, transfer, CURLE_OPERATION_TIMEDOUT);
+    }
+}
+
+static void tend(struct loop *loop, struct transfer *transfer, double now)
+{
+    struct s3_request *request = transfer->attempt.request;
+    if (atomic_load(&request->is_cancelled)) {
+        if (transfer->attempt.curl)
+            end_attempt(loop, transfer);
+        request->ok = failure(&request->err, "the request for %s was cancelled", request->key);
+        transfer->is_over = true;
+    } else if (transfer->attempt.curl) {
+        watch_for_stall(loop, transfer, now);
+    } else if (now >= transfer->due) {
+        begin_attempt(loop, transfer, now);
+    }
+}
+
+static void finish(struct loop *loop, struct transfer *transfer)
+{
+    struct s3_request *request = transfer->attempt.request;
+    pthread_mutex_lock(&loop->client->lock);
+    loop->load--;
+    pthread_mutex_unlock(&loop->client->lock);
+    free(transfer);
+    request->finish(request);
+}
+
+/* Returns how long nothing needs tending, in milliseconds. */
+static int tend_all(struct loop *loop)
+{
+    double now = clock_seconds(), next = now + 3600;
+    for (struct transfer **link = &loop->transfers, *transfer; (transfer = *link);) {
+        if (!transfer->is_over)
+            tend(loop, transfer, now);
+        if (transfer->is_over) {
+            *link = transfer->next;
+            finish(loop, transfer);
+        } else {
+            next = MIN(next, transfer->due);
+            link = &transfer->next;
+        }
+    }
+    return (int)(MAX(next - now, 0) * 1000) + 1;
+}
+
+/* Arrivals are stacked, so moving them one by one puts the earliest first. */
+static void admit_arrivals(struct loop *loop)
+{
+    pthread_mutex_lock(&loop->client->lock);
+    for (struct transfer *transfer; (transfer = loop->arrivals);) {
+        loop->arrivals = transfer->next;
+        transfer->next = loop->transfers;
+        loop->transfers = transfer;
+    }
+    pthread_mutex_unlock(&loop->client->lock);
+}
+
+static void *run_loop(void *argument)
+{
+    for (struct loop *loop = argument;;) {
+        int count;
+        admit_arrivals(loop);
+        curl_multi_poll(loop->multi, NULL, 0, tend_all(loop), NULL);
+        curl_multi_perform(loop->multi, &count);
+        for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &count));) {
+            char *transfer = NULL;
+            curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+            conclude_attempt(loop, (struct transfer *)(void *)transfer, message->data.result);
+        }
+    }
+    return NULL;
+}
+
+static void start(struct s3_transport *transport, struct s3_request *request)
+{
+    struct client *client = CONTAINER_OF(transport, struct client, transport);
+    struct transfer *transfer = NEW(struct transfer);
+    transfer->attempt.request = request;
+    transfer->stall_seconds = FIRST_STALL_SECONDS;
+    transfer->advanced_at = clock_seconds();
+    pthread_mutex_lock(&client->lock);
+    struct loop *loop = client->loops;
+    for (size_t i = 1; i < client->loop_count; i++) {
+        if (client->loops[i].load < loop->load)
+            loop = &client->loops[i];
+    }
+    transfer->next = loop->arrivals;
+    loop->arrivals = transfer;
+    loop->load++;
+    if (!loop->has_thread)
+        thread_start("s3", run_loop, loop);
+    loop->has_thread = true;
+    pthread_mutex_unlock(&client->lock);
+    curl_multi_wakeup(loop->multi);
+}
+
+static void wake(struct s3_transport *transport)
+{
+    struct client *client = CONTAINER_OF(transport, struct client, transport);
+    for (size_t i = 0; i < client->loop_count; i++)
+        curl_multi_wakeup(client->loops[i].multi);
+}
+
+struct s3_transport *s3_client_new(const struct s3_settings *settings, struct keyring *keyring,
+                                   size_t kept_connections)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    struct client *client = NEW(struct client);
+    *client = (struct client){.transport = {start, wake},
+                              .settings = settings,
+                              .keyring = keyring,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .loop_count = MIN(usable_cores(), (size_t)MOST_LOOPS)};
+    memcpy(client->region, settings->region, strlen(settings->region) + 1);
+    for (size_t i = 0; i < client->loop_count; i++) {
+        client->loops[i] = (struct loop){.client = client, .multi = allocated(curl_multi_init())};
+        curl_multi_setopt(client->loops[i].multi, CURLMOPT_MAXCONNECTS,
+                          (long)(kept_connections / client->loop_count + 1));
+    }
+    return &client->transport;
+}
