@@ -1,0 +1,389 @@
+#include "store/s3/ahead.h"
+
+#include "base/wait.h"
+
+#define FIRST_WINDOW (8 * MIB)
+#define WIDEST_WINDOW (64 * MIB)
+#define IDLE_WINDOW MIB
+#define RESTED_WINDOW PART_SIZE
+#define NARROWEST_WINDOW (32 * KIB)
+#define WINDOW_GROWTH 4 /* bytes of window for each byte read */
+
+/* A request is worth its round trip from this size; larger windows are cut into this many. */
+#define GOOD_REQUEST MIB
+#define REQUESTS_A_WINDOW 12
+
+/* Near ranges share a request if the gap is tiny, or small beside them. */
+#define JOINED_LIMIT (2 * MIB)
+#define TINY_GAP (4 * KIB)
+#define WANTED_TO_GAP 4
+
+#define IDLE_SECONDS 2.0
+#define ASLEEP_SECONDS 20.0
+#define REBALANCE_SECONDS 0.05
+#define FRESH_SECONDS 0.02
+
+struct stream {
+    struct ahead_object *object;
+    LIST_ENTRY(stream) in_object, in_all;
+    TAILQ_ENTRY(stream) in_queue;
+    STAILQ_HEAD(, part) parts; /* in order, with no gaps, from the cursor or before it up to `fetched` */
+    uint64_t start, cursor, fetched, end;
+    uint64_t earned; /* its window, if memory were plenty */
+    uint64_t claim;  /* its part of all claims */
+    double read_at;
+    bool is_asleep, is_queued;
+};
+
+struct read_ahead {
+    struct part_pool pool;
+    size_t memory_limit, fetch_limit;
+    LIST_HEAD(, stream) streams;
+    TAILQ_HEAD(, stream) queue; /* streams with room in their windows */
+    uint64_t claims;
+    double rebalanced_at;
+};
+
+/* Windows leave a margin, because a part is held until its last byte is read. */
+static uint64_t shared_memory(const struct read_ahead *ahead)
+{
+    return ahead->memory_limit / 6 * 5;
+}
+
+static uint64_t window(const struct stream *stream)
+{
+    const struct read_ahead *ahead = stream->object->ahead;
+    if (ahead->claims <= shared_memory(ahead))
+        return stream->claim;
+    return MAX(stream->claim * shared_memory(ahead) / ahead->claims, MIN(stream->claim, NARROWEST_WINDOW));
+}
+
+/* The size of its next request, or 0 while there is no room for one. */
+static uint64_t next_request(const struct stream *stream)
+{
+    uint64_t width = window(stream), left = stream->end - stream->fetched;
+    uint64_t size = MAX(GOOD_REQUEST, width / REQUESTS_A_WINDOW / PART_SIZE * PART_SIZE);
+    size = MIN(left, stream->cursor + width >= stream->end ? size : MIN(size, width / 2));
+    return stream->fetched + size <= stream->cursor + width ? size : 0;
+}
+
+static void dequeue(struct stream *stream)
+{
+    if (stream->is_queued)
+        TAILQ_REMOVE(&stream->object->ahead->queue, stream, in_queue);
+    stream->is_queued = false;
+}
+
+/* Follows every change to a stream. */
+static void review(struct stream *stream)
+{
+    struct read_ahead *ahead = stream->object->ahead;
+    ahead->claims -= stream->claim;
+    stream->claim = stream->is_asleep ? 0 : MIN(stream->earned, stream->end - stream->cursor);
+    ahead->claims += stream->claim;
+    if (!stream->is_queued && next_request(stream)) {
+        TAILQ_INSERT_TAIL(&ahead->queue, stream, in_queue);
+        stream->is_queued = true;
+    }
+}
+
+static uint64_t end_of(const struct part *part)
+{
+    return part->range.offset + part->range.size;
+}
+
+static void drop_before(struct stream *stream, uint64_t offset)
+{
+    for (struct part *part; (part = STAILQ_FIRST(&stream->parts)) && end_of(part) <= offset;) {
+        STAILQ_REMOVE_HEAD(&stream->parts, link);
+        part_release(&stream->object->ahead->pool, part);
+    }
+}
+
+/* Keeps the parts that end within this distance of the cursor. */
+static void trim(struct stream *stream, uint64_t distance)
+{
+    struct part *part = STAILQ_FIRST(&stream->parts);
+    STAILQ_INIT(&stream->parts);
+    stream->fetched = stream->cursor;
+    for (struct part *next; part; part = next) {
+        next = STAILQ_NEXT(part, link);
+        if (end_of(part) <= stream->cursor + distance) {
+            STAILQ_INSERT_TAIL(&stream->parts, part, link);
+            stream->fetched = end_of(part);
+        } else {
+            part_release(&stream->object->ahead->pool, part);
+        }
+    }
+}
+
+static void stream_free(struct stream *stream)
+{
+    drop_before(stream, UINT64_MAX);
+    dequeue(stream);
+    stream->object->ahead->claims -= stream->claim;
+    LIST_REMOVE(stream, in_object);
+    LIST_REMOVE(stream, in_all);
+    free(stream);
+}
+
+static bool has_room(const struct read_ahead *ahead, uint64_t size)
+{
+    return ahead->pool.held + size <= ahead->memory_limit;
+}
+
+static bool is_idle(const struct stream *stream, double now)
+{
+    return now - stream->read_at > IDLE_SECONDS;
+}
+
+/* Takes windows away from idle streams, and memory from those that hold more than their windows. */
+static void rebalance(struct read_ahead *ahead)
+{
+    struct stream *stream;
+    double now = clock_seconds();
+    if (now - ahead->rebalanced_at < REBALANCE_SECONDS)
+        return;
+    ahead->rebalanced_at = now;
+    LIST_FOREACH (stream, &ahead->streams, in_all) {
+        if (is_idle(stream, now))
+            stream->earned = MIN(stream->earned, IDLE_WINDOW);
+        stream->is_asleep |= now - stream->read_at > ASLEEP_SECONDS;
+        review(stream);
+    }
+    LIST_FOREACH (stream, &ahead->streams, in_all) {
+        if (ahead->pool.held > shared_memory(ahead))
+            trim(stream, window(stream) + (stream->is_asleep || is_idle(stream, now) ? 0 : PART_SIZE));
+    }
+}
+
+static void add_parts(struct stream *stream, struct fetch *fetch, uint64_t size)
+{
+    for (uint64_t end = stream->fetched + size; stream->fetched < end;) {
+        struct part *part =
+            fetch_add(fetch, (struct byte_range){stream->fetched, MIN(PART_SIZE, end - stream->fetched)});
+        STAILQ_INSERT_TAIL(&stream->parts, part, link);
+        stream->fetched = end_of(part);
+    }
+}
+
+static bool may_join(const struct stream *last, const struct stream *next, uint64_t wanted)
+{
+    if (next->object != last->object || last->fetched < last->end || next->fetched < last->end)
+        return false;
+    uint64_t gap = next->fetched - last->end, size = next_request(next);
+    return size && wanted + size <= JOINED_LIMIT && has_room(next->object->ahead, size) &&
+           gap <= MAX(TINY_GAP, MIN(size, last->end - last->start) / WANTED_TO_GAP);
+}
+
+/* Starts a request for a queued stream and its near successors. False if memory is short. */
+static bool launch(struct stream *stream)
+{
+    struct ahead_object *object = stream->object;
+    uint64_t size = next_request(stream);
+    if (!size) {
+        dequeue(stream);
+        return true;
+    }
+    if (!has_room(object->ahead, size))
+        return false;
+    struct fetch *fetch = fetch_new(&object->ahead->pool, object->key, &object->version);
+    for (uint64_t wanted = 0; stream;) {
+        struct stream *next = TAILQ_NEXT(stream, in_queue);
+        size = next_request(stream);
+        wanted += size;
+        add_parts(stream, fetch, size);
+        dequeue(stream);
+        review(stream);
+        stream = next && may_join(stream, next, wanted) ? next : NULL;
+    }
+    fetch_start(fetch);
+    object->stale_bytes = 0;
+    return true;
+}
+
+static void serve_queue(struct part_pool *pool)
+{
+    struct read_ahead *ahead = CONTAINER_OF(pool, struct read_ahead, pool);
+    if (MAX(ahead->claims, pool->held) > shared_memory(ahead))
+        rebalance(ahead);
+    while (!TAILQ_EMPTY(&ahead->queue) && pool->fetches < ahead->fetch_limit) {
+        if (!launch(TAILQ_FIRST(&ahead->queue)))
+            return;
+    }
+}
+
+static void lock(struct ahead_object *object)
+{
+    pthread_mutex_lock(&object->ahead->pool.lock);
+}
+
+static void serve_and_unlock(struct ahead_object *object)
+{
+    serve_queue(&object->ahead->pool);
+    pthread_mutex_unlock(&object->ahead->pool.lock);
+}
+
+struct read_ahead *read_ahead_new(struct s3_transport *transport, size_t memory_limit, size_t fetch_limit)
+{
+    struct read_ahead *ahead = NEW(struct read_ahead);
+    *ahead = (struct read_ahead){
+        .pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .transport = transport, .fetch_ended = serve_queue},
+        .memory_limit = memory_limit,
+        .fetch_limit = fetch_limit};
+    TAILQ_INIT(&ahead->queue);
+    return ahead;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct byte_range *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static void add_stream(struct ahead_object *object, struct byte_range range)
+{
+    struct stream *stream = NEW(struct stream);
+    *stream = (struct stream){.object = object,
+                              .start = range.offset,
+                              .cursor = range.offset,
+                              .fetched = range.offset,
+                              .end = range.offset + MIN(range.size, object->version.size - range.offset),
+                              .earned = FIRST_WINDOW,
+                              .read_at = clock_seconds()};
+    STAILQ_INIT(&stream->parts);
+    LIST_INSERT_HEAD(&object->streams, stream, in_object);
+    LIST_INSERT_HEAD(&object->ahead->streams, stream, in_all);
+    review(stream);
+}
+
+void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count)
+{
+    struct byte_range *sorted = xcalloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = ranges[i];
+    qsort(sorted, count, sizeof *sorted, by_offset);
+    lock(object);
+    for (size_t i = 0; i < count; i++) {
+        if (sorted[i].size && sorted[i].offset < object->version.size)
+            add_stream(object, sorted[i]);
+    }
+    serve_and_unlock(object);
+    free(sorted);
+}
+
+static struct stream *find_stream(const struct ahead_object *object, uint64_t offset)
+{
+    struct stream *stream;
+    LIST_FOREACH (stream, &object->streams, in_object) {
+        if (stream->start <= offset && offset < stream->end)
+            break;
+    }
+    return stream;
+}
+
+static struct part *find_part(const struct ahead_object *object, uint64_t offset)
+{
+    const struct stream *stream = find_stream(object, offset);
+    struct part *part = stream ? STAILQ_FIRST(&stream->parts) : NULL;
+    while (part && end_of(part) <= offset)
+        part = STAILQ_NEXT(part, link);
+    return part && part->range.offset <= offset ? part : NULL;
+}
+
+/* A reader does not wait its turn in the queue. */
+static void hurry(struct stream *stream, struct byte_range range)
+{
+    stream->is_asleep = false;
+    stream->read_at = clock_seconds();
+    review(stream);
+    if (stream->is_queued && range.offset <= stream->fetched && stream->fetched < range.offset + range.size &&
+        range.offset + range.size <= stream->fetched + next_request(stream))
+        launch(stream);
+}
+
+static void advance(struct stream *stream, struct byte_range range)
+{
+    stream->cursor = MAX(stream->cursor, range.offset + range.size);
+    if (stream->cursor >= stream->end) {
+        stream_free(stream);
+        return;
+    }
+    stream->fetched = MAX(stream->fetched, stream->cursor);
+    stream->earned = MIN(stream->earned + WINDOW_GROWTH * range.size, WIDEST_WINDOW);
+    drop_before(stream, stream->cursor);
+    review(stream);
+}
+
+static bool copy_from(struct ahead_object *object, struct part *part, struct byte_range range, char *into,
+                      struct error *err)
+{
+    struct part_pool *pool = &object->ahead->pool;
+    part->users++;
+    bool ok = part_wait(pool, part, err);
+    if (ok) {
+        bool is_fresh = clock_seconds() - part->arrived_at < FRESH_SECONDS;
+        object->stale_bytes = is_fresh ? 0 : object->stale_bytes + range.size;
+        pthread_mutex_unlock(&pool->lock);
+        memcpy(into, part->data + (range.offset - part->range.offset), range.size);
+        pthread_mutex_lock(&pool->lock);
+    }
+    part_release(pool, part);
+    return ok;
+}
+
+/* The stream is looked up afresh after each copy: meanwhile another reader may have finished it. */
+bool read_ahead_take(struct ahead_object *object, struct byte_range range, char *into, size_t *taken,
+                     struct error *err)
+{
+    bool ok = true;
+    lock(object);
+    struct stream *stream = find_stream(object, range.offset);
+    if (stream)
+        hurry(stream, range);
+    *taken = 0;
+    for (struct part *part; ok && *taken < range.size && (part = find_part(object, range.offset + *taken));) {
+        uint64_t offset = range.offset + *taken, size = MIN(range.size - *taken, end_of(part) - offset);
+        ok = copy_from(object, part, (struct byte_range){offset, size}, into + *taken, err);
+        *taken += size;
+    }
+    if ((stream = find_stream(object, range.offset)))
+        advance(stream, range);
+    if (*taken < range.size)
+        object->stale_bytes = 0;
+    serve_and_unlock(object);
+    return ok;
+}
+
+uint64_t read_ahead_stale_bytes(struct ahead_object *object)
+{
+    lock(object);
+    uint64_t bytes = object->stale_bytes;
+    pthread_mutex_unlock(&object->ahead->pool.lock);
+    return bytes;
+}
+
+void read_ahead_rest(struct ahead_object *object)
+{
+    struct stream *stream;
+    lock(object);
+    LIST_FOREACH (stream, &object->streams, in_object) {
+        stream->is_asleep = true;
+        stream->earned = MIN(stream->earned, RESTED_WINDOW);
+        trim(stream, RESTED_WINDOW);
+        review(stream);
+    }
+    serve_and_unlock(object);
+}
+
+void read_ahead_forget(struct ahead_object *object)
+{
+    lock(object);
+    for (struct stream *stream = LIST_FIRST(&object->streams), *next; stream; stream = next) {
+        next = LIST_NEXT(stream, in_object);
+        stream_free(stream);
+    }
+    if (LIST_EMPTY(&object->ahead->streams))
+        part_pool_shrink(&object->ahead->pool);
+    serve_and_unlock(object);
+}

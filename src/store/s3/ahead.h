@@ -1,0 +1,33 @@
+/* Fetches expected ranges before they are read, within one bound on memory for all objects.
+ *
+ * Each range is a stream with a window: how far past its reader it may fetch. Reading earns a larger
+ * window and idling loses it; when the windows together pass the bound, all shrink in proportion.
+ * Nothing here is needed for progress: what was not fetched ahead, the reader fetches for itself.
+ * Any thread may call these. */
+#pragma once
+
+#include "store/s3/parts.h"
+
+struct read_ahead *read_ahead_new(struct s3_transport *transport, size_t memory_limit, size_t fetch_limit);
+
+/* Starts as {.ahead, .key, .version}. Before it is freed, read_ahead_forget must be called. */
+struct ahead_object {
+    struct read_ahead *ahead;
+    const char *key;
+    struct s3_version version;
+    LIST_HEAD(, stream) streams;
+    uint64_t stale_bytes;
+};
+
+void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count);
+
+/* Copies as much of the front of the range as has been asked for, waiting for it, and says how much. */
+bool read_ahead_take(struct ahead_object *object, struct byte_range range, char *into, size_t *taken,
+                     struct error *err);
+
+/* How much has been read since the service last showed that the object is unchanged. */
+uint64_t read_ahead_stale_bytes(struct ahead_object *object);
+
+/* Drops what was fetched, except the little that the next reads want. The ranges are still expected. */
+void read_ahead_rest(struct ahead_object *object);
+void read_ahead_forget(struct ahead_object *object);

@@ -1,0 +1,25 @@
+/* Asks a bucket which keys it has, page by page. Any thread may; the call blocks. */
+#pragma once
+
+#include "store/s3/bucket.h"
+
+/* An object, or a folder, whose key ends with a slash. Its strings last only for the call. */
+struct s3_item {
+    const char *key;
+    const char *etag;
+    uint64_t size;
+};
+
+enum s3_depth {
+    S3_FIRST_KEY, /* the first key with the prefix, if any */
+    S3_ONE_LEVEL, /* up to the next slash */
+    S3_ALL_LEVELS,
+};
+
+/* Every key that `each` is given starts with the prefix. */
+bool s3_list(const struct bucket *bucket, const char *prefix, enum s3_depth depth,
+             bool (*each)(void *context, const struct s3_item *item, struct error *err), void *context,
+             struct error *err);
+
+/* Whether a request failed only because nothing has that name, or could have. */
+bool s3_is_absent(const struct s3_request *request);
