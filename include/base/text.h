@@ -1,6 +1,8 @@
 /* Small facts about strings. No state. */
 #pragma once
 
+#include "base/buffer.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,3 +14,5 @@ bool ends_with_any_case(const char *text, const char *suffix);
 
 /* A JSON string from any bytes. Where they are not UTF-8, those past ASCII are spelled \xNN. */
 json_t *json_from_text(const char *text);
+
+void json_append(struct buffer *out, const json_t *value);

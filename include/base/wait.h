@@ -11,6 +11,11 @@ enum step {
     STEP_FAILED,
 };
 
+static inline enum step step_of(bool ok)
+{
+    return ok ? STEP_DONE : STEP_FAILED;
+}
+
 /* Over when fd is ready or the time has passed. There is no way to cancel one, so keep it
  * short and look again. */
 struct wait {
@@ -20,6 +25,9 @@ struct wait {
 };
 
 enum { WAIT_LOOK_AGAIN_MS = 200 };
+
+/* Optional: takes the descriptors that waiting needs now, while there are some. */
+void waits_start(void);
 
 /* Submits the job to the workers once the wait is over. fd stays open until then. */
 void wait_then_submit(const struct wait *wait, struct job *job);

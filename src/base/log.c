@@ -100,12 +100,6 @@ bool log_wants(enum log_level level)
     return state.started && level <= state.level;
 }
 
-static int append_json(const char *data, size_t size, void *line)
-{
-    buffer_append(line, data, size);
-    return 0;
-}
-
 static void format_json(struct buffer *line, const char *time, enum log_level level, const char *message,
                         json_t *fields)
 {
@@ -113,7 +107,7 @@ static void format_json(struct buffer *line, const char *time, enum log_level le
                                json_from_text(message));
     if (fields)
         json_object_update(record, fields);
-    json_dump_callback(record, append_json, line, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    json_append(line, record);
     json_decref(record);
 }
 
@@ -132,7 +126,7 @@ static void format_plain(struct buffer *line, const char *time, enum log_level l
     json_object_foreach(fields, name, value)
     {
         buffer_printf(line, " %s=", name);
-        json_dump_callback(value, append_json, line, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(9));
+        json_append(line, value);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include "base/buffer.h"
-
 #include <errno.h>
 #include <strings.h>
 
@@ -31,4 +29,15 @@ json_t *json_from_text(const char *text)
     string = json_string(buffer_text(&ascii));
     buffer_free(&ascii);
     return string;
+}
+
+static int append_part(const char *data, size_t size, void *out)
+{
+    buffer_append(out, data, size);
+    return 0;
+}
+
+void json_append(struct buffer *out, const json_t *value)
+{
+    json_dump_callback(value, append_part, out, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(12));
 }

@@ -29,10 +29,15 @@ static void on_over(evutil_socket_t fd, short what, void *job)
     workers_submit(job);
 }
 
-void wait_then_submit(const struct wait *wait, struct job *job)
+void waits_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_watching);
+}
+
+void wait_then_submit(const struct wait *wait, struct job *job)
+{
+    waits_start();
     struct timeval limit = {wait->milliseconds / 1000, wait->milliseconds % 1000 * 1000};
     short what = wait->fd < 0 ? EV_TIMEOUT : wait->for_writing ? EV_WRITE : EV_READ;
     if (event_base_once(events, wait->fd, what, on_over, job, &limit) != 0)

@@ -134,7 +134,7 @@ bool transforms_load(const char *path, apr_pool_t *pool, const struct transform 
 const struct transform *transform_find(const struct transform *list, const char *name, bool is_output,
                                        struct error *err)
 {
-    while (list && (list->is_output != is_output || strcasecmp(list->name, name) != 0))
+    while (list && (list->is_output != is_output || strcmp(list->name, name) != 0))
         list = list->next;
     if (!list)
         error_set(err, STATUS_BAD_REQUEST, "invalid request (unsupported %s #transform): %s",

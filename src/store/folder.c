@@ -181,8 +181,9 @@ bool folder_resolve_target(struct store *store, const char *path, bool is_truste
         if (listing->count != 1)
             return refuse(err, listing->count ? STATUS_BAD_REQUEST : STATUS_NOT_FOUND,
                           "%s: %s matches %zu files, and a write needs exactly one",
-                          listing->count ? "more than 1 file found for writing" : "file not found", path,
-                          listing->count);
+                          listing->count ? "More than 1 file found for writing. Unsupported operation."
+                                         : "file not found",
+                          path, listing->count);
     } else {
         *listing_add(listing) =
             (struct store_entry){.name = path, .location = location, .is_trusted = is_trusted};

@@ -11,11 +11,6 @@
 /* A longer first line is no list of column names. */
 #define HEADER_LIMIT (1 * MIB)
 
-static enum step step_of(bool ok)
-{
-    return ok ? STEP_DONE : STEP_FAILED;
-}
-
 static enum step read_mark(struct cutter *cutter, struct span *text, bool is_last, struct error *err)
 {
     const size_t mark_size = sizeof UTF8_MARK - 1;

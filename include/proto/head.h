@@ -1,0 +1,34 @@
+/* The head of a request: its first line, and the headers that mean something to us. */
+#pragma once
+
+#include "base/dialect.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdint.h>
+
+#define HEAD_LIMIT (64 * KIB)
+#define BODY_LIMIT (256 * MIB)
+
+enum { PROTO_ABSENT = 2 };
+
+/* Strings live in the pool given to head_parse. Those that were not sent are empty. */
+struct head {
+    bool is_post;
+    const char *target; /* as sent */
+    bool keeps_connection, expects_continue;
+    uint64_t content_length;
+
+    const char *id; /* xid.cid.sn */
+    const char *cluster_host, *cluster_port, *database, *user, *transform;
+    uint64_t proto, segment, segment_count;
+    uint64_t seq; /* 0: none */
+    bool is_done, offers_zstd;
+    struct dialect dialect;
+};
+
+/* The size of the head with its blank line, or 0 if that has not come. Bytes before `searched` were
+ * seen by an earlier call. */
+size_t head_size(struct span received, size_t searched);
+
+bool head_parse(struct head *head, struct span text, apr_pool_t *pool, struct error *err);
