@@ -1,0 +1,44 @@
+#include "sink/claim.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t dropped = PTHREAD_COND_INITIALIZER;
+static struct claim *held;
+
+static bool is_taken(const struct claim *claim)
+{
+    const struct claim *other = held;
+    while (other && (other->device != claim->device || other->inode != claim->inode))
+        other = other->next;
+    return other;
+}
+
+bool claim_take(struct claim *claim, bool waits)
+{
+    if (claim->is_held)
+        return true;
+    pthread_mutex_lock(&lock);
+    while (waits && is_taken(claim))
+        pthread_cond_wait(&dropped, &lock);
+    if ((claim->is_held = !is_taken(claim))) {
+        claim->next = held;
+        held = claim;
+    }
+    pthread_mutex_unlock(&lock);
+    return claim->is_held;
+}
+
+void claim_drop(struct claim *claim)
+{
+    if (!claim->is_held)
+        return;
+    pthread_mutex_lock(&lock);
+    struct claim **link = &held;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    claim->is_held = false;
+    pthread_cond_broadcast(&dropped);
+    pthread_mutex_unlock(&lock);
+}
