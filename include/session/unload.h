@@ -1,0 +1,25 @@
+/* Takes the requests of the segments that write one target, and applies each once, in turn.
+ * A writer belongs to one connection and is used by its thread; no call blocks. */
+#pragma once
+
+#include "base/wait.h"
+#include "session/service.h"
+#include "sink/body.h"
+
+struct writer;
+
+/* Joins the request's session. *writer is NULL at first; it lasts from one request to the next, and
+ * tells the session that its segment is still there. */
+bool unload_join(struct writer **writer, const struct visit *visit, struct error *err);
+
+/* Hands over the body of the request that was last joined, and leaves it empty. */
+void unload_post(struct writer *writer, struct body *body, bool is_zstd);
+
+/* STEP_DONE acknowledges the request. After STEP_WAIT the visit's `wake` is called. */
+enum step unload_result(struct writer *writer, struct error *err);
+
+/* A request that was posted still takes effect. NULL is allowed. */
+void unload_leave(struct writer *writer);
+
+/* Fails every write that is under way, between two of its bodies. The error is not copied. */
+void unloads_abort(const struct error *err);

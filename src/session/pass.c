@@ -1,0 +1,276 @@
+#include "session/pass.h"
+
+#include "codec/codec.h"
+#include "proto/reply.h"
+
+/* Segments connect within moments of each other. Without this pause, the first would have all of a
+ * small file in its socket before the others came. */
+enum { GRACE_MS = 50 };
+#define WORTH_SHARING (256 * KIB)
+
+pthread_mutex_t scan_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void pass_release(struct pass *pass)
+{
+    if (--pass->users)
+        return;
+    apr_pool_destroy(pass->pool);
+    free(pass);
+}
+
+static void leave_line(struct reader *reader)
+{
+    if (reader->is_in_line)
+        TAILQ_REMOVE(&reader->pass->line, reader, in_line);
+    reader->is_in_line = false;
+}
+
+static void wake_all(struct pass *pass)
+{
+    for (struct reader *reader = TAILQ_FIRST(&pass->readers); reader; reader = TAILQ_NEXT(reader, in_pass))
+        reader->wake(reader->visitor);
+}
+
+void pass_end(struct pass *pass, const struct error *err)
+{
+    if (pass->state == PASS_FAILED)
+        return;
+    if (err)
+        pass->err = *err;
+    pass->was_refused = err && pass->state == PASS_OPENING;
+    pass->state = err ? PASS_FAILED : PASS_ENDED;
+    if (pass->pump)
+        pump_stop(pass->pump);
+    pass->pump = NULL;
+    wake_all(pass);
+}
+
+static void give(struct reader *reader, struct block *block)
+{
+    struct pass *pass = reader->pass;
+    leave_line(reader);
+    reader->dealt = block;
+    pass->primed += !reader->has_had_block;
+    pass->has_dealt = reader->has_had_block = true;
+    pass->progress = pump_progress(pass->pump);
+}
+
+/* Serves the readers in the order that they asked. The caller, if it is one, needs no waking. */
+static void deal(struct pass *pass, const struct reader *caller)
+{
+    struct error err;
+    bool only_primed = false; /* what is ready may be no segment's first block */
+    for (struct reader *reader = TAILQ_FIRST(&pass->line), *next; reader && pass->pump; reader = next) {
+        struct block *block;
+        next = TAILQ_NEXT(reader, in_line);
+        if (reader->has_had_block ? pass->in_grace : only_primed)
+            continue;
+        bool is_first = !reader->has_had_block && (pass->primed || !pass->has_dealt);
+        enum step step = pump_take(pass->pump, is_first, &block, &err);
+        if (step == STEP_DONE) {
+            give(reader, block);
+            if (reader != caller)
+                reader->wake(reader->visitor);
+            bool ends_grace = pass->in_grace && pass->primed == pass->request.segment_count;
+            if (only_primed || ends_grace) /* those who were passed over may now be served */
+                next = TAILQ_FIRST(&pass->line);
+            pass->in_grace &= !ends_grace;
+            only_primed = false;
+        } else if (step != STEP_WAIT) {
+            pass_end(pass, step == STEP_FAILED ? &err : NULL);
+        } else if (is_first) {
+            only_primed = true;
+        } else {
+            return;
+        }
+    }
+}
+
+static void on_changed(void *pass)
+{
+    pthread_mutex_lock(&scan_lock);
+    deal(pass, NULL);
+    pthread_mutex_unlock(&scan_lock);
+}
+
+static void on_stopped(void *pass)
+{
+    pthread_mutex_lock(&scan_lock);
+    pass_release(pass);
+    pthread_mutex_unlock(&scan_lock);
+}
+
+static void on_grace_over(struct job *job)
+{
+    struct pass *pass = CONTAINER_OF(job, struct pass, grace_over);
+    pthread_mutex_lock(&scan_lock);
+    pass->in_grace = false;
+    deal(pass, NULL);
+    pass_release(pass);
+    pthread_mutex_unlock(&scan_lock);
+}
+
+static void compress_runs(struct block *block, const char *rows, int level)
+{
+    const struct run *run = block->runs.size ? (const void *)block->runs.data : &block->place;
+    for (const char *end = rows + block->place.size; rows < end; rows += run++->size) {
+        frame_rows(&block->wire, block->name, run->offset, run->line, run->size);
+        zstd_wire_frame((struct span){rows, run->size}, level, &block->wire);
+    }
+}
+
+static bool compress_block(void *owner, struct block *block, struct error *err)
+{
+    const struct pass *pass = owner;
+    struct store_file *file = block->file;
+    char *copy = file ? xmalloc(block->place.size) : NULL;
+    bool ok = !file || (file->ops->read(file, block->place.offset, copy, block->place.size, err) &&
+                        file->ops->verify(file, err));
+    if (ok)
+        compress_runs(block, file ? copy : block->data, (int)pass->settings->compress_level);
+    free(copy);
+    return ok;
+}
+
+static void run(struct pass *pass, struct feed *feed)
+{
+    struct pump_hooks hooks = {pass->sends_zstd ? compress_block : NULL, on_changed, on_stopped, pass};
+    if (pass->sends_zstd && pass->settings->compress_threads)
+        feed->threads = pass->settings->compress_threads;
+    pass->is_live = feed->is_live;
+    pass->in_grace = pass->joined < pass->request.segment_count && feed->total_bytes > WORTH_SHARING;
+    pass->users += 1U + pass->in_grace;
+    if (pass->in_grace)
+        wait_then_submit(&(struct wait){.fd = -1, .milliseconds = GRACE_MS}, &pass->grace_over);
+    pass->pump = pump_start(feed, &hooks);
+    pass->state = PASS_RUNNING;
+    if (pass->joined > 1)
+        pump_interleave(pass->pump);
+    wake_all(pass);
+}
+
+static void open_feed(struct job *job)
+{
+    struct pass *pass = CONTAINER_OF(job, struct pass, open);
+    struct error err;
+    struct feed *feed = feed_open(&pass->request, pass->pool, &err);
+    if (feed) /* the record stays open while the pass is opening */
+        ledger_begin(pass->record, feed->files, feed->file_count, feed->total_bytes);
+    pthread_mutex_lock(&scan_lock);
+    if (feed)
+        run(pass, feed);
+    else
+        pass_end(pass, &err);
+    pass_release(pass);
+    pthread_mutex_unlock(&scan_lock);
+}
+
+struct pass *pass_start(const struct visit *visit)
+{
+    struct error err;
+    const struct head *head = visit->head;
+    const struct settings *settings = visit->service->settings;
+    struct pass *pass = NEW(struct pass);
+    *pass = (struct pass){.users = 1,
+                          .settings = settings,
+                          .pool = pool_new(),
+                          .open.run = open_feed,
+                          .grace_over.run = on_grace_over,
+                          .sends_zstd = settings->compress && head->offers_zstd && head->proto == 1};
+    pass->request = (struct feed_request){.store = visit->service->store,
+                                          .forced_files = settings->forced_files,
+                                          .dialect = head->dialect,
+                                          .max_row = settings->max_row,
+                                          .block_size = head->segment_count > 32 ? 128 * KIB : 256 * KIB,
+                                          .segment_count = *head->id ? (unsigned)head->segment_count : 1};
+    TAILQ_INIT(&pass->readers);
+    TAILQ_INIT(&pass->line);
+    pass->record = ledger_open(visit);
+    if (visit_parse(visit, pass->pool, &pass->request.url, &pass->request.transform, &err)) {
+        pass->users++;
+        workers_submit(&pass->open);
+    } else {
+        pass_end(pass, &err);
+    }
+    return pass;
+}
+
+void pass_add_reader(struct pass *pass, struct reader *reader)
+{
+    reader->pass = pass;
+    pass->users++;
+    TAILQ_INSERT_TAIL(&pass->readers, reader, in_pass);
+    ledger_add_segment(pass->record);
+    if (++pass->joined == 2 && pass->pump)
+        pump_interleave(pass->pump);
+}
+
+void pass_remove_reader(struct reader *reader)
+{
+    struct pass *pass = reader->pass;
+    leave_line(reader);
+    TAILQ_REMOVE(&pass->readers, reader, in_pass);
+    pass->primed -= reader->has_had_block;
+    block_free(reader->dealt);
+    deal(pass, NULL);
+    pass_release(pass);
+}
+
+enum step scan_await_start(struct reader *reader, struct scan_start *start, struct error *err)
+{
+    const struct pass *pass = reader->pass;
+    *start = (struct scan_start){0};
+    if (!pass)
+        return STEP_DONE;
+    pthread_mutex_lock(&scan_lock);
+    enum step step = pass->state == PASS_OPENING ? STEP_WAIT : step_of(!pass->was_refused);
+    if (step == STEP_FAILED)
+        *err = pass->err;
+    *start = (struct scan_start){pass->sends_zstd && reader->offers_zstd, pass->is_live};
+    pthread_mutex_unlock(&scan_lock);
+    return step;
+}
+
+static void ask(struct reader *reader)
+{
+    struct pass *pass = reader->pass;
+    TAILQ_INSERT_TAIL(&pass->line, reader, in_line);
+    reader->is_in_line = true;
+    deal(pass, reader);
+}
+
+enum step scan_next(struct reader *reader, struct block **block, struct error *err)
+{
+    struct pass *pass = reader->pass;
+    enum step step = STEP_DONE;
+    if (!pass)
+        return STEP_END;
+    pthread_mutex_lock(&scan_lock);
+    if (!reader->dealt && !reader->is_in_line)
+        ask(reader);
+    if (pass->state == PASS_FAILED) {
+        *err = pass->err;
+        step = STEP_FAILED;
+    } else if ((*block = reader->dealt)) {
+        reader->dealt = NULL;
+    } else {
+        step = pass->state == PASS_ENDED ? STEP_END : STEP_WAIT;
+    }
+    pthread_mutex_unlock(&scan_lock);
+    return step;
+}
+
+void scan_sent(struct reader *reader, struct block *block)
+{
+    pthread_mutex_lock(&scan_lock);
+    ledger_add_rows(reader->pass->record, block->rows, block->place.size, reader->pass->progress);
+    pthread_mutex_unlock(&scan_lock);
+    block_free(block);
+}
+
+void scan_fail(struct reader *reader, const struct error *err)
+{
+    pthread_mutex_lock(&scan_lock);
+    pass_end(reader->pass, err);
+    pthread_mutex_unlock(&scan_lock);
+}

@@ -1,0 +1,119 @@
+#include "session/registry.h"
+
+#include "base/buffer.h"
+#include "base/wait.h"
+
+#include <inttypes.h>
+#include <openssl/sha.h>
+
+enum { IDLE_LIMIT = 65536, FAILURE_LIMIT = 1024 };
+
+struct key key_of(const struct head *head)
+{
+    static _Atomic uint64_t last_loner;
+    const struct dialect *dialect = &head->dialect;
+    const char *texts[] = {head->id, head->target, head->transform, head->cluster_host, head->cluster_port};
+    const char shape[] = {dialect->csv, dialect->header, dialect->quote, dialect->escape,
+                          (char)dialect->line_end};
+    struct buffer all = {0};
+    struct key key;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_append(&all, texts[i], strlen(texts[i]) + 1);
+    buffer_append(&all, shape, sizeof shape);
+    buffer_append(&all, dialect->custom_end, dialect->custom_end_size);
+    if (!*head->id)
+        buffer_printf(&all, "%" PRIu64, ++last_loner);
+    SHA256((const unsigned char *)all.data, all.size, key.hash);
+    buffer_free(&all);
+    return key;
+}
+
+struct entry *registry_find(struct registry *registry, const struct key *key)
+{
+    return registry->entries ? apr_hash_get(registry->entries, key, sizeof *key) : NULL;
+}
+
+struct entry *registry_add(struct registry *registry, const struct key *key)
+{
+    struct entry *entry = xcalloc(1, registry->entry_size);
+    if (!registry->entries) {
+        registry->entries = apr_hash_make(pool_new());
+        TAILQ_INIT(&registry->idle);
+    }
+    entry->key = *key;
+    apr_hash_set(registry->entries, &entry->key, sizeof *key, entry);
+    return entry;
+}
+
+void registry_set_live(struct registry *registry, struct entry *entry)
+{
+    if (!entry->idle_since)
+        return;
+    TAILQ_REMOVE(&registry->idle, entry, link);
+    registry->idle_count--;
+    entry->idle_since = 0;
+}
+
+void registry_remove(struct registry *registry, struct entry *entry)
+{
+    registry_set_live(registry, entry);
+    apr_hash_set(registry->entries, &entry->key, sizeof entry->key, NULL);
+    free(entry->seats);
+    free(entry->failure);
+    free(entry);
+}
+
+void registry_set_idle(struct registry *registry, struct entry *entry)
+{
+    if (entry->idle_since)
+        return;
+    if (registry->idle_count == IDLE_LIMIT)
+        registry_remove(registry, TAILQ_FIRST(&registry->idle));
+    entry->idle_since = clock_seconds();
+    TAILQ_INSERT_TAIL(&registry->idle, entry, link);
+    registry->idle_count++;
+}
+
+static size_t place_of(const struct entry *entry, uint64_t segment)
+{
+    size_t low = 0, high = entry->seat_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (entry->seats[middle].segment < segment)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct seat *entry_find_seat(const struct entry *entry, uint64_t segment)
+{
+    size_t at = place_of(entry, segment);
+    return at < entry->seat_count && entry->seats[at].segment == segment ? &entry->seats[at] : NULL;
+}
+
+struct seat *entry_seat(struct entry *entry, uint64_t segment)
+{
+    struct seat *seat = entry_find_seat(entry, segment);
+    if (seat)
+        return seat;
+    size_t at = place_of(entry, segment);
+    entry->seats = xrealloc(entry->seats, (entry->seat_count + 1) * sizeof *seat);
+    seat = &entry->seats[at];
+    memmove(seat + 1, seat, (entry->seat_count++ - at) * sizeof *seat);
+    *seat = (struct seat){.segment = (uint16_t)segment};
+    return seat;
+}
+
+void entry_set_failure(struct entry *entry, const struct error *err)
+{
+    free(entry->failure);
+    entry->failure = err ? allocated(strndup(err->text, FAILURE_LIMIT)) : NULL;
+    entry->failure_status = err ? err->status : STATUS_FAILED;
+}
+
+bool entry_refuse(const struct entry *entry, struct error *err)
+{
+    return refuse(err, entry->failure_status, "%s", entry->failure);
+}
