@@ -23,3 +23,7 @@ include src/proto/files.am
 include src/store/files.am
 include src/store/s3/files.am
 include src/feed/files.am
+include src/sink/files.am
+include src/session/files.am
+include src/net/files.am
+include src/server/files.am

@@ -1,0 +1,199 @@
+#include "server/client.h"
+
+#include "base/log.h"
+#include "proto/reply.h"
+#include "server/pages.h"
+
+/* A usual head fits, and little of a body comes with it. */
+#define HEAD_READ (2 * KIB)
+
+/* A client may close its own half and still read, so one that does is given a moment. */
+static const double HALF_CLOSED_SECONDS = 1;
+
+struct visit client_visit(struct client *client)
+{
+    return (struct visit){&client->server->service,     &client->head,   client->address,
+                          !client->server->is_stopping, connection_wake, &client->connection};
+}
+
+void client_start_timer(struct client *client)
+{
+    uint64_t seconds = client->server->settings.request_seconds;
+    client->deadline = seconds ? clock_seconds() + (double)seconds : 0;
+}
+
+enum turn client_await_input(struct client *client)
+{
+    struct error err;
+    const SSL *tls = client->connection.link.tls;
+    if (!client->deadline)
+        return TURN_PAUSE;
+    if (clock_seconds() < client->deadline)
+        return connection_pause_until(&client->connection, client->deadline);
+    if (tls && !SSL_is_init_finished(tls))
+        return TURN_CLOSE;
+    error_set(&err, STATUS_TIMEOUT, "time out: the request did not arrive within -t");
+    return client_refuse(client, &err, true);
+}
+
+enum turn client_await_session(struct client *client, bool leaves_at_once)
+{
+    if (!connection_peer_has_left(&client->connection))
+        return TURN_PAUSE;
+    if (!client->hung_up_at)
+        client->hung_up_at = clock_seconds();
+    if (!leaves_at_once && clock_seconds() < client->hung_up_at + HALF_CLOSED_SECONDS)
+        return connection_pause_until(&client->connection, client->hung_up_at + HALF_CLOSED_SECONDS);
+    link_spoil(&client->connection.link);
+    return TURN_CLOSE;
+}
+
+/* A stopping server waits for replies that are under way. */
+static void set_replying(struct client *client, bool is_replying)
+{
+    if (is_replying && !client->is_replying)
+        client->server->replies_under_way++;
+    else if (!is_replying && client->is_replying)
+        client->server->replies_under_way--;
+    client->is_replying = is_replying;
+}
+
+static enum turn send_last_reply(struct connection *connection)
+{
+    enum turn turn = connection_flush(connection, false);
+    if (turn == TURN_GO_ON) {
+        set_replying(client_of(connection), false);
+        connection->step = connection_finish;
+    }
+    return turn;
+}
+
+enum turn client_reply_and_close(struct client *client)
+{
+    get_end(client);
+    post_end(client);
+    client->connection.step = send_last_reply;
+    return TURN_GO_ON;
+}
+
+enum turn client_refuse(struct client *client, const struct error *err, bool logs)
+{
+    log_line(logs ? LOG_WARNING : LOG_VERBOSE, "refused %s: %d %s", client->address, err->status, err->text);
+    reply_refusal(&client->connection.out, err);
+    return client_reply_and_close(client);
+}
+
+static bool check_request(const struct client *client, struct error *err)
+{
+    const struct head *head = &client->head;
+    if (head->is_post && client->server->settings.read_only)
+        return refuse(err, STATUS_FORBIDDEN, "forbidden: this server runs with --read-only");
+    return head->proto != PROTO_ABSENT ||
+           refuse(err, STATUS_BAD_REQUEST,
+                  "invalid request (no gp-proto): with curl, add -H 'X-GP-PROTO: 0'");
+}
+
+static enum turn route(struct client *client, size_t size)
+{
+    struct error err;
+    struct buffer *in = &client->in;
+    const struct head *head = &client->head;
+    set_replying(client, true);
+    if (!client->is_admitted) {
+        error_set(&err, STATUS_FORBIDDEN, "forbidden: %s is not an allowed client address; see --allow",
+                  client->address);
+        return client_refuse(client, &err, true);
+    }
+    log_line(LOG_DEBUG, "request from %s: %.*s", client->address, (int)size, in->data);
+    apr_pool_clear(client->pool);
+    if (!head_parse(&client->head, (struct span){in->data, size}, client->pool, &err))
+        return client_refuse(client, &err, true);
+    memmove(in->data, in->data + size, in->size -= size);
+    client->searched = 0;
+    if (!head->is_post && page_reply(client->server, head, &client->connection.out))
+        return client_reply_and_close(client);
+    if (!check_request(client, &err))
+        return client_refuse(client, &err, true);
+    return head->is_post ? post_start(client) : get_start(client);
+}
+
+static enum turn on_closed(struct client *client)
+{
+    const char *failure = client->connection.link.failure;
+    if (!failure)
+        return TURN_CLOSE;
+    log_line(LOG_WARNING, "TLS handshake with %s failed: %s", client->address, failure);
+    client->connection.step = connection_finish; /* so that the alert reaches it */
+    return TURN_GO_ON;
+}
+
+static enum turn read_head(struct connection *connection)
+{
+    struct client *client = client_of(connection);
+    struct buffer *in = &client->in;
+    size_t size = in->size ? head_size((struct span){in->data, in->size}, client->searched) : 0;
+    client->searched = in->size;
+    if (size && size <= HEAD_LIMIT)
+        return route(client, size);
+    if (in->size >= HEAD_LIMIT) {
+        struct error err;
+        error_set(&err, STATUS_HEAD_TOO_LARGE, "request head too large: the limit is 64 KiB");
+        return client_refuse(client, &err, true);
+    }
+    struct room room = {buffer_reserve(in, HEAD_READ), HEAD_READ};
+    enum flow flow = connection_read(connection, &room);
+    in->size += HEAD_READ - room.size;
+    if (in->size && !client->deadline)
+        client_start_timer(client);
+    return flow == FLOW_MOVED     ? TURN_GO_ON
+           : flow == FLOW_BLOCKED ? client_await_input(client)
+                                  : on_closed(client);
+}
+
+static enum turn send_reply(struct connection *connection)
+{
+    struct client *client = client_of(connection);
+    enum turn turn = connection_flush(connection, false);
+    if (turn == TURN_GO_ON) {
+        set_replying(client, false);
+        client->deadline = 0; /* a kept connection may idle */
+        connection->step = read_head;
+    }
+    return turn;
+}
+
+enum turn client_reply_and_go_on(struct client *client)
+{
+    client->connection.step = send_reply;
+    return TURN_GO_ON;
+}
+
+static void detach(struct connection *connection)
+{
+    get_end(client_of(connection));
+    post_end(client_of(connection));
+}
+
+static void release(struct connection *connection)
+{
+    struct client *client = client_of(connection);
+    set_replying(client, false);
+    client->server->connections--;
+    apr_pool_destroy(client->pool);
+    buffer_free(&client->in);
+    free(client);
+}
+
+void client_accept(struct server *server, int fd, const struct sockaddr *address)
+{
+    struct client *client = NEW(struct client);
+    *client = (struct client){.connection = {.step = read_head, .detach = detach, .release = release},
+                              .server = server,
+                              .is_admitted = access_admits(&server->access, address),
+                              .pool = pool_new()};
+    server->connections++;
+    address_text(address, client->address);
+    client_start_timer(client);
+    link_open(&client->connection.link, fd, server->tls);
+    connection_start(&client->connection);
+}

@@ -1,0 +1,73 @@
+#include "config.h"
+
+#include "base/text.h"
+#include "base/workers.h"
+#include "server/notify.h"
+#include "server/server.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Started with a closed standard stream, we would log into whatever file took its number. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void prepare_process(void)
+{
+    struct rlimit descriptors;
+    fill_standard_streams();
+    /* Both come back as errors from write. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, a transform's exit status would be lost */
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = MAX(descriptors.rlim_cur, MIN(descriptors.rlim_max, (rlim_t)65536));
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+    /* Blocks come and go by the thousand. From the heap, their pages are not cleared each time. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    mallopt(M_ARENA_MAX, (int)usable_cores() + 1);
+    /* Workers may still be running when main returns. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+    json_object_seed(0);
+    notify_start();
+}
+
+static bool obey(struct server *server, apr_pool_t *pool, struct error *err)
+{
+    const struct settings *settings = &server->settings;
+    if (settings->wants_help)
+        settings_print_help();
+    else if (settings->wants_version)
+        puts("gpfdist version \"" PACKAGE_VERSION "\"");
+    else if (settings->describe)
+        return describe_files(server, pool, err);
+    else
+        return server_set_up(server, pool, err) && server_run(server, err);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static struct server server;
+    static apr_pool_t *pool;
+    struct error err;
+    prepare_process();
+    pool = pool_new();
+    if (settings_parse(&server.settings, argc, (const char *const *)argv, pool, &err) &&
+        obey(&server, pool, &err))
+        return EXIT_SUCCESS;
+    fprintf(stderr, "gpfdist: %s\n", err.text);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,99 @@
+#include "config.h"
+
+#include "server/pages.h"
+
+#include "base/text.h"
+#include "base/wait.h"
+#include "proto/reply.h"
+#include "session/ledger.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+/* As stock gpfdist writes it, misspelling and all: gpload reads it. */
+static void write_status(const struct server *server, struct buffer *page)
+{
+    struct totals totals = ledger_totals();
+    char stamp[32];
+    struct tm parts;
+    time_t now = time(NULL);
+    (void)server;
+    strftime(stamp, sizeof stamp, "%F %T", localtime_r(&now, &parts));
+    buffer_printf(page,
+                  "requst_time %s\r\nread_bytes %" PRIu64 "\r\ntotal_bytes %" PRIu64
+                  "\r\ntotal_sessions %" PRIu64 "\r\n",
+                  stamp, totals.source_bytes_read, totals.source_bytes, totals.sessions);
+}
+
+static void write_json(const struct server *server, struct buffer *page)
+{
+    struct totals totals = ledger_totals();
+    json_t *status = json_pack(
+        "{ss so sf sb sI sI sI sI sI sI sI sI}", "version", PACKAGE_VERSION, "directory",
+        json_from_text(server->root), "uptime_seconds", clock_seconds() - server->started_at, "stopping",
+        (int)server->is_stopping, "connections", (json_int_t)server->connections, "total_sessions",
+        (json_int_t)totals.sessions, "read_bytes", (json_int_t)totals.source_bytes_read, "total_bytes",
+        (json_int_t)totals.source_bytes, "sent_bytes", (json_int_t)totals.sent_bytes, "sent_rows",
+        (json_int_t)totals.sent_rows, "received_bytes", (json_int_t)totals.received_bytes, "received_rows",
+        (json_int_t)totals.received_rows);
+    ledger_list(status);
+    json_append(page, status);
+    buffer_append(page, "\n", 1);
+    json_decref(status);
+}
+
+static void describe_metric(struct buffer *page, const char *name, const char *help)
+{
+    buffer_printf(page, "# HELP gpfdist_%s %s\n# TYPE gpfdist_%s %s\n", name, help, name,
+                  ends_with_any_case(name, "_total") ? "counter" : "gauge");
+}
+
+static void write_metric(struct buffer *page, const char *name, const char *help, uint64_t value)
+{
+    describe_metric(page, name, help);
+    buffer_printf(page, "gpfdist_%s %" PRIu64 "\n", name, value);
+}
+
+static void write_metrics(const struct server *server, struct buffer *page)
+{
+    struct totals totals = ledger_totals();
+    write_metric(page, "sent_bytes_total", "Bytes of rows sent, without frames.", totals.sent_bytes);
+    write_metric(page, "sent_rows_total", "Rows sent.", totals.sent_rows);
+    write_metric(page, "received_bytes_total", "Bytes of rows written, before packing.",
+                 totals.received_bytes);
+    write_metric(page, "received_rows_total", "Lines written.", totals.received_rows);
+    write_metric(page, "read_bytes_total", "Bytes of files served, as stored.", totals.source_bytes_read);
+    write_metric(page, "sessions_total", "Sessions accepted.", totals.sessions);
+    write_metric(page, "sessions_running", "Sessions under way.", totals.running);
+    write_metric(page, "connections", "Open client connections.", server->connections);
+    describe_metric(page, "sessions_ended_total", "Sessions ended or refused, by outcome.");
+    for (size_t i = 0; i < OUTCOME_COUNT; i++)
+        buffer_printf(page, "gpfdist_sessions_ended_total{outcome=\"%s\"} %" PRIu64 "\n", OUTCOME_NAMES[i],
+                      totals.ended[i]);
+}
+
+static const struct page {
+    const char *path, *content_type;
+    void (*write)(const struct server *server, struct buffer *page);
+} PAGES[] = {
+    {"gpfdist/status", "text/plain", write_status},
+    {"gpfdist/status.json", "application/json", write_json},
+    {"gpfdist/metrics", "text/plain; version=0.0.4", write_metrics},
+};
+
+/* Stock gpfdist keeps only the first path for itself, so a database that asks for another means a file. */
+bool page_reply(const struct server *server, const struct head *head, struct buffer *out)
+{
+    const char *path = head->target + strspn(head->target, "/");
+    size_t size = strcspn(path, "?");
+    for (const struct page *page = PAGES; page < PAGES + (*head->id ? 1 : COUNT_OF(PAGES)); page++) {
+        if (strlen(page->path) == size && strncmp(page->path, path, size) == 0) {
+            struct buffer text = {0};
+            page->write(server, &text);
+            reply_page(out, page->content_type, (struct span){text.data, text.size});
+            buffer_free(&text);
+            return true;
+        }
+    }
+    return false;
+}
