@@ -256,6 +256,8 @@ static bool find(struct search *search, const char *name, bool is_glob, struct e
         return refuse(err, STATUS_BAD_REQUEST, "a path may not hold a .. component: %s", name);
     if (strlen(prefix) + strlen(path) > KEY_LIMIT || !is_utf8(path))
         return true;
+    if (is_glob && ends_with_any_case(name, "/.")) /* only folders can match */
+        path = apr_pstrcat(search->pool, path, "/*", NULL);
     if (is_glob || !*path) {
         add_visit(search, prefix, *path ? path : NULL);
         return make_visits(search, err);
