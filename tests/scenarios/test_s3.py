@@ -1,0 +1,314 @@
+"""Serving a bucket of a real MinIO. Every server here is given an endpoint on loopback."""
+import collections
+import gzip
+import itertools
+import os
+import random
+import shutil
+import socket
+import ssl
+import threading
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+from harness import (CSV_HEADER, PATIENCE, SANITIZED, Failed, Scenario, eventually, make_certificates, sample_rows,
+                     sorted_lines)
+from s3_service import REGION, Minio, Proxy
+
+ROWS = sample_rows(200_000)
+NO_KEYS = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+_buckets = itertools.count()
+
+
+def on_reads(fault):
+    """Spares listings, and the one byte by which a name is looked up."""
+    return lambda exchange: exchange.size > 1 and fault(exchange)
+
+
+@unittest.skipUnless(shutil.which("minio"), "minio is not on PATH")
+class S3Scenario(Scenario):
+    """Each test has a bucket of its own, of which the prefix `in` is served."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.minio = Minio().__enter__()
+        cls.addClassCleanup(cls.minio.__exit__)
+
+    def setUp(self):
+        super().setUp()
+        self.bucket = f"lake{next(_buckets)}"
+        self.minio.call("PUT", self.bucket)
+
+    def upload(self, name, data, prefix="in/"):
+        self.minio.call("PUT", f"{self.bucket}/{prefix}{name}", data)
+
+    def upload_all(self, objects):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(self.upload, objects.keys(), objects.values()))
+
+    def serve(self, *flags, fault=lambda exchange: None, tls=None, **variables):
+        """A server behind a new self.proxy."""
+        self.proxy = Proxy(self.minio.port, fault, tls)
+        self.addCleanup(self.proxy.close)
+        env = {**self.minio.environment(self.proxy.port, "https" if tls else "http"), **variables}
+        return self.start(*flags, folder=f"s3://{self.bucket}/in", env=env)
+
+    def reads(self):
+        return [exchange for exchange in self.proxy.seen if exchange.size > 1]
+
+
+class Names(S3Scenario):
+    def test_paths_mean_what_they_mean_in_a_folder(self):
+        names = ["a.csv", "a b.csv", "a+é=1.csv", "a%20&<'>.csv", "a[1].csv", "a1.csv", "a..b", "b", ".hidden",
+                 "d/1.csv", "d/.1.crc", "d/_SUCCESS", "d/_metadata", "d/_mine", "d/_temporary/0/x", "d/e/2.csv",
+                 "d-1/3.csv", "d.csv", "e/day=1/4.csv", "e/day=2/5.csv", "e/.git/6.csv", "f/_SUCCESS",
+                 "x/t/_delta_log/0.json", "x/t/p.csv", "x/t/q/p.csv", "x/u/p.csv"]
+        self.upload_all({name: self.save(name, name.encode() + b"\n").read_bytes() for name in names})
+        for name in "empty", "d/empty":
+            self.upload(name, self.save(name, b"").read_bytes())
+        self.upload("g/", b"")
+        (self.folder / "g").mkdir()
+        parts = ["*", "*.csv", "?", "a*", "[a-e]", "[!x]*", "d", "d*", "e", "day=*", "x", "t", "p*", "_*", ".*"]
+        generator = random.Random(7)
+        paths = names + ["empty", "f", "g", "g/", "g/*", "d/", "d//e/", "b/", "b/*", "none", "none*", "b d/e a1*",
+                         "b none", "x", "x/t", "x/t/p*", "x/t/q", "x/*/p.csv", "e/*/", "y" * 300, "y/" * 600,
+                         "./d", "d*/.", "e/./*"]
+        paths += ["/".join(generator.choices(parts, k=generator.randint(1, 3))) for _ in range(120)]
+
+        def outcome(server, path):
+            try:
+                return [(os.path.normpath(block.name), block.rows) for block in server.blocks(quote(path))]
+            except Failed as failure:
+                return str(failure)
+        local, remote = self.start(), self.serve()
+        for path in paths:
+            self.assertEqual(outcome(remote, path), outcome(local, path), path)
+
+    def test_nothing_outside_the_prefix_can_be_named(self):
+        self.upload("a.csv", b"1\n")
+        self.upload("b.csv", b"2\n", prefix="inner/")
+        self.upload("in.csv", b"3\n", prefix="")
+        server = self.serve()
+        self.assertEqual(server.read("*"), b"1\n")
+        for path in "../inner/b.csv", "%2e%2e/in.csv", "%252e%252e/in.csv", ".*/in.csv", "ner/b.csv", "*/../../in.csv":
+            self.fails("^40[04] ", server.read, path)
+        for exchange in self.proxy.seen:
+            self.assertRegex(f"/{self.bucket}/{exchange.listed}" if exchange.listed else exchange.path,
+                             f"^/{self.bucket}/in/(?!\\.\\./)")
+
+    def test_listings_are_paged_and_narrowed(self):
+        self.upload_all({f"p/n+{n:04}": sample_rows(1, n) for n in range(1005)})
+        server = self.serve()
+        self.assertEqual(server.read("p/n+100*"), sample_rows(5, 1000))
+        self.assertEqual({exchange.listed for exchange in self.proxy.seen},
+                         {None, "in/p/n+100*/", "in/p/n+100", "in/p/_delta_log/"})
+        self.proxy.seen.clear()
+        self.assert_same(server.read("p/"), sample_rows(1005))
+        self.assertEqual(len(self.proxy.seen), 2 + 1005)
+        self.assertLess(self.proxy.connections, 200)
+
+    def test_folder_markers_and_doubled_slashes(self):
+        """MinIO cannot hold these keys, so the proxy lists them."""
+        listings = {"in/d/": [("in/d/", 0), ("in/d/e", 0), ("in/d/e.csv", 0), ("in/d/e/1.csv", 0),
+                              ("in/d/f_$folder$", 0)],
+                    "in/s/": [("in/s/", 0), ("in/s//", None)], "in/s//": [("in/s//2.csv", 0)]}
+
+        def fault(exchange):
+            if exchange.listed in listings:
+                exchange.list(listings[exchange.listed])
+        self.upload("d", b"an object with the folder's name\n")
+        server = self.serve("-v", fault=fault)
+        self.assertEqual(server.read("d/") + server.read("s/*"), b"")
+        eventually(lambda: "s//2.csv" in server.log() and "d/e/1.csv" in server.log())
+        self.assertEqual(sorted(scan["file_count"] for scan in server.status()["recent"]), [1, 2])
+
+    def test_a_listing_that_makes_no_sense_is_an_error(self):
+        faults = {"not an S3 listing": lambda exchange: exchange.answer(200, b"<html>Welcome</html>"),
+                  "outside the prefix": lambda exchange: exchange.list([("other/a.csv", 1)]),
+                  "no way to its next page": lambda exchange: exchange.list([], "<IsTruncated>true</IsTruncated>")}
+        for cause, fault in faults.items():
+            self.fails(f"cannot list s3://.*{cause}", self.serve(fault=fault).read, "d/")
+
+
+class Reading(S3Scenario):
+    def test_text_is_fetched_once_in_pinned_ranges(self):
+        self.upload("a.csv", ROWS)
+        self.assert_same(sorted_lines(self.serve().scan("a.csv")), sorted(ROWS.splitlines()))
+        self.assertEqual(sum(read.size for read in self.reads()), len(ROWS))
+        self.assertTrue(all(b"if-match:" in read.head for read in self.reads()))
+
+    def test_options_and_codecs_apply(self):
+        self.upload("1.csv", b"\xef\xbb\xbfa,b\n1,2")
+        self.upload("2.csv.gz", gzip.compress(b"b,a\r\n4,3\r\n"))
+        server = self.serve()
+        self.assertEqual(server.read("*?columns=b,a", CSV_HEADER), b"2,1\n4,3\n")
+        self.assertEqual(len(server.read("*?columns=a&shard=1/2", CSV_HEADER).split()), 1)
+
+    def test_requests_overlap(self):
+        """No reply leaves the proxy until four requests wait there."""
+        self.upload("big.csv", ROWS)
+        self.upload_all({f"small/{n:02}": sample_rows(1, n) for n in range(20)})
+        for path, rows in ("big.csv", ROWS), ("small", sample_rows(20)):
+            crowded = threading.Event()
+
+            def hold(exchange):
+                if len(self.reads()) >= 5:
+                    crowded.set()
+                if not exchange.path.endswith("/00"):  # the first file sets the line end for the rest
+                    crowded.wait(PATIENCE)
+            server = self.serve("-v", fault=on_reads(hold))
+            self.assert_same(server.read(path), rows)
+            self.assertNotIn("trying again", server.log())
+
+    def test_stalled_scans_share_one_bound_on_memory(self):
+        self.upload("a.csv", ROWS * 6)
+        server = self.serve()
+        for _ in range(12):
+            next(server.ask("a.csv", small_window=True).blocks())
+        self.assert_same(server.read("a.csv"), ROWS * 6)
+        if not SANITIZED:
+            self.assertLess(server.megabytes(), 256)
+
+    def test_an_object_that_changes_is_an_error(self):
+        self.minio.allow_anyone(self.bucket, "GetObject")
+        changes = {"PreconditionFailed": lambda: self.upload("a.csv", ROWS[::-1]),
+                   "NoSuchKey": lambda: self.minio.call("DELETE", f"{self.bucket}/in/a.csv"),
+                   "another ETag": lambda: self.upload("a.csv", ROWS[::-1]),
+                   "another size": lambda: self.upload("a.csv", ROWS + b"1\n")}
+        for sign, change in changes.items():
+            def fault(exchange):
+                if sign.startswith("another"):  # as by a gateway that knows no conditions
+                    exchange.drop_header("if-match")
+                if exchange.offset + exchange.size == len(ROWS):
+                    change()
+            self.upload("a.csv", ROWS)
+            self.fails(f"in/a.csv changed while .*{sign}", self.serve(fault=fault, **NO_KEYS).read, "a.csv")
+
+    def test_writing_is_refused(self):
+        self.fails("^403 .*S3 is served read-only", self.serve().write, "a.csv", b"1\n")
+        self.assertEqual(self.proxy.seen, [])
+
+
+class Faults(S3Scenario):
+    def setUp(self):
+        super().setUp()
+        self.upload("d/a.csv", ROWS)
+
+    def test_passing_refusals_are_retried(self):
+        tries = collections.Counter()
+        refusals = [(503, "SlowDown"), (500, "InternalError"), (400, "RequestTimeout")]
+
+        def fault(exchange):
+            key = exchange.path, exchange.listed, exchange.offset, exchange.size
+            tries[key] += 1
+            if tries[key] <= len(refusals):
+                exchange.refuse(*refusals[tries[key] - 1])
+        self.assert_same(self.serve(fault=fault).read("d/"), ROWS)
+
+    def test_a_cut_body_resumes_at_the_byte(self):
+        def fault(exchange):
+            exchange.cut_after = 70_001 if exchange.listed is None else 100 if len(self.proxy.seen) == 1 else None
+        self.assert_same(self.serve(fault=fault).read("d/"), ROWS)
+        self.assertEqual(sum(min(read.size, 70_001) for read in self.reads()), len(ROWS))
+
+    def test_a_stalled_body_resumes_at_the_byte(self):
+        def fault(exchange):
+            exchange.stall_after = 500 if exchange.offset == 0 else None
+        self.assert_same(self.serve(fault=on_reads(fault)).read("d/"), ROWS)
+        self.assertIn(500, [read.offset for read in self.reads()])
+
+    def test_retries_are_bounded(self):
+        server = self.serve(fault=on_reads(lambda exchange: exchange.refuse(503, "SlowDown")), AWS_MAX_ATTEMPTS="3")
+        self.fails("in/d/a.csv at byte 0: SlowDown.*after attempt 3", server.read, "d/")
+        self.assertEqual([read.offset for read in self.reads()].count(0), 3)
+
+    def test_other_refusals_name_the_code_and_the_key_at_once(self):
+        server = self.serve(fault=on_reads(lambda exchange: exchange.refuse(403, "InvalidObjectState")))
+        self.fails(f"s3://{self.bucket}/in/d/a.csv at byte 0: InvalidObjectState", server.read, "d/")
+        self.assertEqual([read.offset for read in self.reads()].count(0), 1)
+
+    def test_a_range_that_is_ignored_is_an_error(self):
+        self.minio.allow_anyone(self.bucket, "GetObject", "ListBucket")
+        server = self.serve(fault=lambda exchange: exchange.drop_header("range"), **NO_KEYS)
+        self.fails("not the range of bytes that was asked for", server.read, "d/")
+
+    def test_a_missing_bucket_or_service_is_named(self):
+        self.bucket = "missing"
+        self.fails("s3://missing/in/a.csv: NoSuchBucket", self.serve().read, "a.csv")
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            server = self.serve(AWS_ENDPOINT_URL="http://127.0.0.1:%d" % deaf.getsockname()[1], AWS_MAX_ATTEMPTS="2")
+            self.fails("^503 .*in/a.csv: .*onnect", server.read, "a.csv")
+
+
+class Access(S3Scenario):
+    def setUp(self):
+        super().setUp()
+        self.upload("a.csv", b"1\n")
+
+    def test_a_wrong_secret_is_named(self):
+        self.fails("^403 .*SignatureDoesNotMatch", self.serve(AWS_SECRET_ACCESS_KEY="wrong").read, "*.csv")
+
+    def test_public_buckets_need_no_keys(self):
+        server = self.serve(**NO_KEYS)
+        self.fails("AccessDenied.*No credentials were found", server.read, "a.csv")
+        self.minio.allow_anyone(self.bucket, "GetObject")
+        self.assertEqual(server.read("a.csv"), b"1\n")
+        self.fails("cannot list .*AccessDenied", server.read, "*.csv")
+        self.minio.allow_anyone(self.bucket, "GetObject", "ListBucket")
+        self.assertEqual(server.read("*.csv"), b"1\n")
+        self.minio.allow_anyone(self.bucket, "ListBucket")
+        self.fails("cannot read .*a.csv.*AccessDenied", server.read, "a.csv")
+
+    def test_a_profile_is_read_again_when_its_keys_are_renewed(self):
+        file = self.scratch / "credentials"
+        profile = "[etl]\naws_access_key_id = %s\naws_secret_access_key = %s\naws_session_token = %s\n"
+        file.write_text(profile % ("old", "old", ""))
+        server = self.serve(AWS_PROFILE="etl", AWS_SHARED_CREDENTIALS_FILE=str(file), **NO_KEYS)
+        self.fails("InvalidAccessKeyId", server.read, "a.csv")
+        file.write_text(profile % self.minio.temporary_keys())
+
+        def rows():
+            try:
+                return server.read("a.csv")
+            except Failed:
+                return None
+        self.assertEqual(eventually(rows), b"1\n")
+
+    def test_the_buckets_own_region_is_followed(self):
+        self.assertEqual(self.serve(AWS_REGION="us-west-2").read("*"), b"1\n")
+        self.assertIn(REGION.encode(), self.proxy.seen[-1].head)
+
+    def test_certificates_are_verified(self):
+        folder = make_certificates(self.scratch / "tls")
+        trusting = {"AWS_CA_BUNDLE": str(folder / "root.crt")}
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(folder / "server.crt", folder / "server.key")
+        self.assertEqual(self.serve(tls=tls, **trusting).read("a.csv"), b"1\n")
+        by_other_name = self.serve(AWS_ENDPOINT_URL=f"https://localhost:{self.proxy.port}", **trusting)
+        self.fails("certificate subject name", by_other_name.read, "a.csv")
+        self.fails("certificate.*AWS_CA_BUNDLE", self.serve(tls=tls).read, "a.csv")
+        self.assertEqual(self.proxy.seen, [])
+
+    def test_secrets_reach_no_log_page_error_or_transform(self):
+        key, secret, token = self.minio.temporary_keys()
+        config = self.scratch / "transforms.yaml"
+        config.write_text("VERSION: 1.0.0.1\nTRANSFORMATIONS:\n  env: {TYPE: input, COMMAND: env}\n"
+                          "  reverse: {TYPE: input, COMMAND: sort -r %filename%}\n")
+
+        def echo(exchange):
+            if exchange.path.endswith("echo"):
+                exchange.refuse(400, "InvalidToken", f"The token {token} is bad.")
+        self.upload("b.csv", b"1\n2\n")
+        server = self.serve("-V", "-c", config, fault=echo, AWS_ACCESS_KEY_ID=key, AWS_SECRET_ACCESS_KEY=secret,
+                            AWS_SESSION_TOKEN=token)
+        self.assertEqual(server.read("b.csv", headers={"X-GP-TRANSFORM": "reverse"}), b"2\n1\n")
+        shown = server.read("a.csv?raw=true", headers={"X-GP-TRANSFORM": "env"}).decode()
+        self.assertIn("AWS_REGION=", shown)
+        with self.fails("InvalidToken") as refusal:
+            server.read("echo")
+        shown += str(refusal.exception) + server.page("status.json") + server.page("metrics")
+        server.stop()
+        for hidden in key, secret, token[:60]:
+            self.assertFalse(hidden in shown + server.log())
