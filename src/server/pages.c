@@ -72,6 +72,15 @@ static void write_metrics(const struct server *server, struct buffer *page)
                       totals.ended[i]);
 }
 
+static void write_live_page(const struct server *server, struct buffer *page)
+{
+    static const unsigned char HTML[] = {
+#include "live_html.inc" /* the bytes of live.html, listed by make */
+    };
+    (void)server;
+    buffer_append(page, HTML, sizeof HTML);
+}
+
 static const struct page {
     const char *path, *content_type;
     void (*write)(const struct server *server, struct buffer *page);
@@ -79,14 +88,17 @@ static const struct page {
     {"gpfdist/status", "text/plain", write_status},
     {"gpfdist/status.json", "application/json", write_json},
     {"gpfdist/metrics", "text/plain; version=0.0.4", write_metrics},
+    {"gpfdist/", "text/html; charset=utf-8", write_live_page},
+    {"gpfdist", "text/html; charset=utf-8", write_live_page},
 };
 
-/* Stock gpfdist keeps only the first path for itself, so a database that asks for another means a file. */
+/* Stock gpfdist keeps only the first path for itself, so whoever asks for rows at another means a file. */
 bool page_reply(const struct server *server, const struct head *head, struct buffer *out)
 {
     const char *path = head->target + strspn(head->target, "/");
     size_t size = strcspn(path, "?");
-    for (const struct page *page = PAGES; page < PAGES + (*head->id ? 1 : COUNT_OF(PAGES)); page++) {
+    bool wants_rows = *head->id || head->proto != PROTO_ABSENT;
+    for (const struct page *page = PAGES; page < PAGES + (wants_rows ? 1 : COUNT_OF(PAGES)); page++) {
         if (strlen(page->path) == size && strncmp(page->path, path, size) == 0) {
             struct buffer text = {0};
             page->write(server, &text);
