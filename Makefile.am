@@ -15,6 +15,14 @@ CLEANFILES =
 EXTRA_DIST = LICENSE include tests
 TESTS = $(check_PROGRAMS)
 
+# The scenarios of tests/scenarios follow the unit tests.
+check-local: check-TESTS
+	GPFDIST=$(abs_builddir)/gpfdist $(srcdir)/tests/scenarios/run
+
+# For scripts/fuzz.
+fuzzer: libgpfdist.a
+	$(COMPILE) -fsanitize=fuzzer -o fuzz-$(TARGET) $(srcdir)/tests/fuzz/$(TARGET).c $(PRODUCT_LIBS) $(LIBS)
+
 include src/base/files.am
 include src/config/files.am
 include src/rows/files.am

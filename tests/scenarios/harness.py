@@ -94,7 +94,8 @@ class Connection:
         if server.tls:
             self.socket = server.tls.wrap_socket(self.socket)
         self.input = self.socket.makefile("rb")
-        self.headers = None
+        self.headers, self.server = None, server
+        server.connections.add(self)
 
     def __enter__(self):
         return self
@@ -103,6 +104,7 @@ class Connection:
         self.close()
 
     def close(self):
+        self.server.connections.discard(self)
         self.input.close()
         self.socket.close()
 
@@ -191,7 +193,7 @@ class Server:
     """Its standard output and error go to the file `output`."""
 
     def __init__(self, folder, output, flags=(), env=None, wrapper=()):
-        self.output, self.tls, self.connections = output, None, []
+        self.output, self.tls, self.connections = output, None, set()
         first_port = 20000 + os.getpid() % 100 * 100
         with open(output, "wb") as file:
             self.process = subprocess.Popen(
@@ -209,7 +211,7 @@ class Server:
 
     def stop(self):
         """Ends it in good order, so that a sanitizer looks for leaks. Fails if it had crashed."""
-        for connection in self.connections:
+        for connection in list(self.connections):
             connection.close()
         if self.process.returncode is None:
             for _ in range(PATIENCE * 10):  # a second signal ends the wait for sessions
@@ -228,8 +230,7 @@ class Server:
         self.process.wait()
 
     def connect(self, **options):
-        self.connections = [c for c in self.connections if not c.input.closed] + [link := Connection(self, **options)]
-        return link
+        return Connection(self, **options)
 
     def ask(self, path, form=CSV, xid=None, segment=0, count=1, headers=None, **options):
         """Sends one segment's GET, and returns its connection."""

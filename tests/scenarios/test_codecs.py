@@ -1,0 +1,101 @@
+"""Compressed files, and compression on the wire."""
+import bz2
+import gzip
+import lzma
+import subprocess
+
+from harness import CSV, Insert, Scenario, new_transaction, sample_rows
+
+
+def zstd(data, *flags):
+    return subprocess.run(["zstd", "-q", *flags], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+PACK = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lambda data: lzma.compress(data, preset=0), "zst": zstd}
+UNPACK = {"gz": gzip.decompress, "bz2": bz2.decompress, "xz": lzma.decompress, "zst": lambda data: zstd(data, "-d")}
+
+
+class Files(Scenario):
+    def test_other_programs_files_are_read_whole_or_refused(self):
+        server, rows = self.start(), sample_rows(20_000)
+        for suffix, pack in PACK.items():
+            packed = pack(rows[:1001]) + pack(rows[1001:])
+            self.save("whole." + suffix.upper(), packed)
+            self.assert_same(server.read("whole." + suffix.upper()), rows)
+            for name, data in ("cut", packed[:-1]), ("trailing", packed + b"more rows\n"), ("plain", rows):
+                self.save(f"{name}.{suffix}", data)
+                self.fails(f"{name}.{suffix} is (cut short|damaged)", server.read, f"{name}.{suffix}")
+
+    def test_other_programs_read_ours_after_every_acknowledgement(self):
+        server, small, large = self.start(), sample_rows(100), sample_rows(1000) * 60
+        for suffix, unpack in UNPACK.items():
+            insert = Insert(server, f"out.{suffix}?header=h")
+            self.assertEqual(unpack(self.saved("out." + suffix)), b"h\n")
+            insert.write(small)
+            insert.write(large)
+            self.assert_same(unpack(self.saved("out." + suffix)), b"h\n" + small + large)
+            insert.done()
+
+    def test_write_with_no_rows_leaves_a_valid_file(self):
+        server = self.start()
+        for suffix in PACK:
+            server.write("out." + suffix)
+            self.assertEqual(server.read("out." + suffix), b"")
+
+    def test_archives_are_415(self):
+        server = self.start()
+        for name in "a.zip", "a.Z":
+            self.save(name, b"x")
+            self.fails("^415", server.read, name)
+            self.fails("^415", server.write, name, b"1\n")
+
+
+class Wire(Scenario):
+    OFFER = {"X-GP-ZSTD": 1}
+
+    def packed_blocks(self, connection):
+        """Yields the stated size and the zstd frame of each D."""
+        while (start := connection.take(5)) != b"D\0\0\0\0":
+            size = int.from_bytes(start[1:], "big")
+            if start[:1] != b"D":
+                connection.take(size)
+                continue
+            frame = connection.take(5)
+            has_no_window = frame[4] >> 5 & 1
+            self.assertEqual(frame[4] & 7, 0, "no checksum and no dictionary")
+            frame += connection.take(1 - has_no_window + [has_no_window, 2, 4, 8][frame[4] >> 6])
+            is_last = False
+            while not is_last:
+                frame += connection.take(3)
+                length, kind = divmod(int.from_bytes(frame[-3:], "little"), 8)
+                self.assertLessEqual(length, 65_000)
+                frame += connection.take(1 if kind >> 1 == 1 else length)
+                is_last = kind & 1
+            yield size, frame
+
+    def test_each_block_is_one_frame(self):
+        rows = sample_rows(50_000)
+        self.save("a.csv", rows)
+        self.save("b.csv", b"1\n\n2\n")
+        server = self.start("--multi_thread", 3, "--compress-level", 3)
+        for path, wanted in ("a.csv", rows), ("b.csv?empty_rows=skip", b"1\n2\n"):
+            connection = server.ask(path, headers=self.OFFER)
+            self.assertEqual(connection.head()["X-GP-ZSTD"], "1")
+            sizes, frames = zip(*self.packed_blocks(connection))
+            self.assertEqual(len(zstd(frames[0], "-d")), sizes[0])
+            self.assert_same(zstd(b"".join(frames), "-d"), wanted)
+
+    def test_only_when_both_sides_want_it(self):
+        rows = self.save("a.csv", sample_rows(1000) * 500).read_bytes()
+        self.assert_same(self.start().read("a.csv", headers=self.OFFER), rows)
+        server, xid = self.start("--compress"), new_transaction()
+        server.ask("a.csv", CSV, xid, 0, 2, self.OFFER).head()
+        self.assertEqual(server.read("a.csv", CSV, xid, 1, 2)[-1:], b"\n")
+        self.assertNotIn("X-GP-ZSTD", Insert(server, "out", headers=self.OFFER).connection.headers)
+
+    def test_bodies_are_packed_only_under_their_own_flag(self):
+        insert, rows = Insert(self.start("--compress-writes"), "out.gz", headers=self.OFFER), sample_rows(1000) * 100
+        self.assertEqual(insert.connection.headers["X-GP-ZSTD"], "1")
+        self.assertNotIn("X-GP-ZSTD", insert.write(zstd(rows)))
+        self.fails("^400 .*cut short", insert.write, zstd(rows)[:-9])
+        self.assert_same(gzip.decompress(self.saved("out.gz")), rows)

@@ -1,0 +1,134 @@
+"""Starting, watching and stopping the server."""
+import json
+import os
+import signal
+import socket
+import subprocess
+
+from harness import BINARY, CSV, Insert, Scenario, eventually, new_transaction, sample_rows
+
+
+class Starting(Scenario):
+    def test_mistakes_exit_1_and_name_the_flag(self):
+        for flags in (["-p", "0"], ["-p", "80x"], ["-P", "1"], ["-t", "1"], ["-m", "32767"], ["-k", "299"],
+                      ["-z", "513"], ["-w", "7201"], ["--file-mode", "999"], ["--log-format", "xml"], ["-I", "t"],
+                      ["--allow", "10/8"], ["--nonsense"], ["stray"], ["-l"]):
+            done = subprocess.run([BINARY, "-b", "127.0.0.1", *flags], capture_output=True, text=True, timeout=30)
+            self.assertEqual(done.returncode, 1, flags)
+            self.assertIn(flags[0].lstrip("-"), done.stderr)
+        self.fails("root directory", self.start, folder="/.")
+
+    def test_taken_port_is_passed_over_or_an_error(self):
+        port = self.start().port
+        self.assertGreater(self.start("-p", port).port, port)
+        self.fails(f"cannot listen on port {port}.*in use", self.start, "-p", port, "-P", port)
+
+    def test_gpload_can_follow_progress(self):
+        self.save("a.csv", b"h\n" + sample_rows(50_000))
+        server = self.start("-f", "a.csv")
+        server.read("x")
+        connection = server.connect()
+        connection.socket.sendall(b"GET gpfdist/status HTTP/1.0\r\n\r\n")
+        status = dict(line.split(" ", 1) for line in connection.rest().decode().splitlines())
+        size = str(len(self.saved("a.csv")))
+        self.assertEqual([status[name] for name in ("read_bytes", "total_bytes", "total_sessions")], [size, size, "1"])
+
+    def test_allow_covers_the_status_pages(self):
+        server = self.start("--allow", "10.0.0.0/8", "--allow", "::1")
+        for page in "status", "status.json", "metrics", "":
+            self.fails("^403 .*127.0.0.1.*--allow", server.page, page)
+
+    def test_watchdog_aborts_when_idle(self):
+        server = self.start(env={"GPFDIST_WATCHDOG_TIMER": "1", "ASAN_OPTIONS": "handle_abort=0"},
+                            wrapper=["prlimit", "--core=0"])
+        self.assertEqual(server.process.wait(30), -signal.SIGABRT)
+
+
+class Watching(Scenario):
+    def test_one_line_for_each_session(self):
+        self.save("a\nb.csv", b"1\n2\n")
+        server = self.start("--log-format", "json", "-v")
+        server.scan("a*", headers={"X-GP-USER": 'eve "\x1b[2J', "X-GP-DATABASE": "db"})
+        self.fails("^404", server.scan, "absent")
+        eventually(lambda: server.log().count("session ended") == 2)
+        lines = [json.loads(line) for line in server.log().splitlines()[1:]]
+        good, bad = [line for line in lines if line["message"] == "session ended"]
+        wanted = {"client": "127.0.0.1", "user": 'eve "\x1b[2J', "path": "a*", "files": 1, "rows": 2, "bytes": 4,
+                  "outcome": "ok", "level": "info"}
+        self.assertEqual({key: good[key] for key in wanted}, wanted)
+        self.assertEqual((bad["outcome"], bad["error"]), ("failed", "file not found: absent"))
+        self.assertIn("a\nb.csv", lines[0]["message"])
+
+    def test_users_text_cannot_forge_a_log_line(self):
+        server = self.start("-V")
+        self.fails("^404", server.read, "a%0Aforged%1B%FF")
+        eventually(lambda: "session ended" in server.log())
+        self.assertNotRegex(server.log(), "\nforged|\x1b")
+
+    def test_log_that_no_one_reads_stalls_nothing(self):
+        os.mkfifo(self.scratch / "log")
+        self.addCleanup(os.close, os.open(self.scratch / "log", os.O_RDONLY | os.O_NONBLOCK))
+        self.save("a", b"1\n")
+        server = self.start("-l", self.scratch / "log", "-V")
+        for _ in range(150):
+            self.assertEqual(server.read("a", headers={"X-Pad": "x" * 50_000}), b"1\n")
+
+    def test_sighup_reopens_the_log(self):
+        server = self.start("-l", "log")
+        (self.folder / "log").rename(self.scratch / "old")
+        server.process.send_signal(signal.SIGHUP)
+        eventually((self.folder / "log").exists)
+        eventually(lambda: server.write("out") or b"session ended" in self.saved("log"))
+
+    def test_status_shows_a_running_load_and_then_its_end(self):
+        rows = self.save("a.csv", sample_rows(1000) * 1000).read_bytes()
+        server = self.start()
+        blocks = server.ask("a.csv", small_window=True).blocks()
+        next(blocks), next(blocks)
+        (running,) = server.status()["running"]
+        self.assertEqual(running["files"], ["a.csv"])
+        self.assertTrue(0 < running["progress"] < 1)
+        list(blocks)
+        server.write("out", b"1\n")
+        status = server.status()
+        self.assertEqual((status["running"], status["total_sessions"]), ([], 2))
+        self.assertEqual([(s["kind"], s["rows"]) for s in status["recent"]], [("write", 1), ("read", 1_000_000)])
+        for line in f"sent_bytes_total {len(rows)}", "received_bytes_total 2", 'sessions_ended_total{outcome="ok"} 2':
+            self.assertIn(f"\ngpfdist_{line}\n", server.page("metrics"))
+
+
+class Stopping(Scenario):
+    def test_systemd_is_told_and_an_idle_server_exits(self):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.settimeout(30)
+            manager.bind(f"\0{self.scratch}")
+            server = self.start(env={"NOTIFY_SOCKET": f"@{self.scratch}"})
+            server.connect()
+            server.process.terminate()
+            self.assertEqual([manager.recv(99), manager.recv(99)], [b"READY=1", b"STOPPING=1"])
+            self.assertEqual(server.process.wait(20), 0)
+
+    def test_running_sessions_finish_and_take_late_segments(self):
+        rows = self.save("a.csv", sample_rows(1000) * 1000).read_bytes()
+        server, xid = self.start(), new_transaction()
+        first, insert = server.ask("a.csv", CSV, xid, 0, 2, small_window=True), Insert(server, "out", xid, 0, 2)
+        first.head()
+        server.process.terminate()
+        eventually(lambda: server.status()["stopping"])
+        self.fails("^503", server.read, "a.csv")
+        self.fails("^503", server.write, "other")
+        server.write("out", b"1\n", xid=xid, segment=1, count=2)
+        insert.done()
+        self.assertEqual(len(server.read("a.csv", CSV, xid, 1, 2)) + len(first.rows()), len(rows))
+        self.assertEqual(server.process.wait(20), 0)
+
+    def test_second_signal_fails_what_is_running(self):
+        os.mkfifo(self.folder / "pipe")
+        server = self.start()
+        connection = server.ask("pipe")
+        connection.head()
+        server.process.terminate()
+        eventually(lambda: server.status()["stopping"])
+        server.process.send_signal(signal.SIGINT)
+        self.fails("gpfdist was stopped", connection.rows)
+        self.assertEqual(server.process.wait(20), 0)
