@@ -35,3 +35,4 @@ include src/sink/files.am
 include src/session/files.am
 include src/net/files.am
 include src/server/files.am
+include src/client/files.am
