@@ -91,13 +91,13 @@ static void write_text(struct trial *trial, size_t index)
 
 static void save(struct trial *trial, size_t index)
 {
-    const struct buffer *text = &trial->texts[index];
+    struct buffer *text = &trial->texts[index];
     const char *suffix = SUFFIXES[random_below(&trial->seed, text->size > 64 * KIB ? 4 : COUNT_OF(SUFFIXES))];
     const struct codec *codec = codec_for(suffix);
     struct buffer packed = {0};
     size_t split = random_below(&trial->seed, text->size + 1);
     if (codec) {
-        codec->pack((struct span){text->data, split}, &packed);
+        codec->pack((struct span){buffer_text(text), split}, &packed);
         codec->pack((struct span){text->data + split, text->size - split}, &packed);
         text = &packed;
     }
