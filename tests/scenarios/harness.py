@@ -18,6 +18,7 @@ BINARY = os.path.abspath(os.environ.get("GPFDIST", "gpfdist"))
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 # A sanitizer's own memory would swamp any bound on ours.
 SANITIZED = bool(os.environ.get("GPFDIST_SANITIZED"))
+os.environ.setdefault("LSAN_OPTIONS", f"print_suppressions=0:suppressions={SOURCE}/tests/lsan.supp")
 PATIENCE = 60
 
 Block = collections.namedtuple("Block", "name offset line rows")
