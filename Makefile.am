@@ -30,6 +30,8 @@ include src/codec/files.am
 include src/proto/files.am
 include src/store/files.am
 include src/store/s3/files.am
+include src/column/files.am
+include src/parquet/files.am
 include src/feed/files.am
 include src/sink/files.am
 include src/session/files.am

@@ -61,8 +61,11 @@ struct moment int96_moment(const char *bytes)
     int64_t nanos = (int64_t)load64(bytes), day = (int64_t)(int32_t)load32(bytes + 8) - JULIAN_DAY_OF_1970;
     if (nanos >= 0 && nanos < NANOS_A_DAY)
         return (struct moment){day, nanos};
-    int64_t rest = nanos % NANOS_A_DAY;
-    return (struct moment){day + nanos / NANOS_A_DAY - (rest < 0), rest < 0 ? rest + NANOS_A_DAY : rest};
+    int128 total = (int128)day * NANOS_A_DAY + nanos, wrap = (int128)1000 << 64;
+    if (total < -wrap / 2) /* Spark's 64-bit count of microseconds overflows in its last years */
+        total += wrap;
+    int64_t rest = (int64_t)(total % NANOS_A_DAY);
+    return (struct moment){(int64_t)(total / NANOS_A_DAY) - (rest < 0), rest < 0 ? rest + NANOS_A_DAY : rest};
 }
 
 struct span decimal_trim(struct span bytes)

@@ -147,7 +147,7 @@ static bool rest_is_longer(const struct vector *vector, size_t count)
     if (!vector->in_bytes || vector->dictionary || count == vector->count)
         return false;
     size_t rest = vector_bytes_from(vector, count);
-    return rest > vector_bytes_from(vector, 0) - rest;
+    return rest > vector->heap.size - rest;
 }
 
 void vector_split(struct vector *vector, size_t entries, struct vector *front)

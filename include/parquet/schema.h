@@ -1,0 +1,44 @@
+/* A Parquet file's columns. Constant once parsed, so files and threads may share one. */
+#pragma once
+
+#include "base/error.h"
+#include "column/field.h"
+
+enum { NESTING_LIMIT = 64, SCHEMA_ELEMENTS_LIMIT = 500000 };
+
+/* With the format's own numbers. */
+enum physical {
+    PHYSICAL_BOOLEAN,
+    PHYSICAL_INT32,
+    PHYSICAL_INT64,
+    PHYSICAL_INT96,
+    PHYSICAL_FLOAT,
+    PHYSICAL_DOUBLE,
+    PHYSICAL_BYTES,
+    PHYSICAL_FIXED,
+};
+
+struct leaf {
+    const char *column; /* the name of the top-level field that it lies in */
+    enum physical physical;
+    struct type type;
+    uint8_t max_definition, max_repetition;
+    size_t weight; /* about how much text an entry makes, beyond its bytes */
+};
+
+struct schema {
+    struct field *columns; /* the top-level fields; all others follow them */
+    size_t column_count;
+    struct leaf *leaves;
+    size_t leaf_count;
+    char *names;
+};
+
+struct schema_options {
+    bool binary_is_text; /* where it has no annotation */
+    bool has_infinity;   /* see struct type */
+};
+
+/* From a footer's list of schema elements. An error gives the cause alone, with no file name. */
+struct schema *schema_parse(struct span elements, struct schema_options options, struct error *err);
+void schema_free(struct schema *schema); /* NULL is allowed */

@@ -1,0 +1,192 @@
+#include "parquet/reader.h"
+
+#include "parquet/column.h"
+
+#include <inttypes.h>
+
+/* The first batch is short, since nothing is yet known of how long rows are. */
+enum { FIRST_ROWS = 64, MOST_ROWS = 4096, ROWS_GROWTH = 16 };
+
+/* Row groups are announced this far beyond the one being read. */
+#define EXPECT_BYTES (4 * MIB)
+enum { EXPECT_RANGES = 512 };
+
+struct reader {
+    struct reading reading;
+    size_t group, expected;        /* the current row group, and the first not yet announced */
+    uint64_t row, reported_bytes;  /* within the current one */
+    struct column_reader *columns; /* NULL between row groups */
+    size_t row_weight, most_rows;  /* as the last batch had it */
+};
+
+struct reader *reader_new(const struct reading *reading)
+{
+    struct reader *reader = NEW(struct reader);
+    *reader =
+        (struct reader){.reading = *reading, .row_weight = reading->row_weight + 1, .most_rows = FIRST_ROWS};
+    for (size_t i = 0; i < reading->selection->count; i++)
+        reader->row_weight += reading->schema->leaves[reading->selection->items[i].leaf].weight;
+    return reader;
+}
+
+void reader_expect(struct reader *reader)
+{
+    const struct reading *reading = &reader->reading;
+    size_t width = reading->selection->count, end = MIN(reader->group + 1, reading->group_count);
+    for (uint64_t bytes = 0; end < reading->group_count && (end - reader->group) * width < EXPECT_RANGES &&
+                             bytes < EXPECT_BYTES && width;)
+        bytes += reading->groups[end++].stored_size;
+    /* Several at a time, so that the store can join their ranges. */
+    if (end <= reader->expected || 2 * (reader->expected - reader->group) > end - reader->group + 1)
+        return;
+    struct buffer ranges = {0};
+    for (; reader->expected < end; reader->expected++) {
+        for (size_t i = 0; i < width; i++)
+            buffer_append(&ranges, &reading->groups[reader->expected].chunks[i].range,
+                          sizeof(struct byte_range));
+    }
+    if (ranges.size)
+        reading->file->ops->expect(reading->file, (void *)ranges.data,
+                                   ranges.size / sizeof(struct byte_range));
+    buffer_free(&ranges);
+}
+
+static void open_group(struct reader *reader)
+{
+    const struct reading *reading = &reader->reading;
+    reader_expect(reader);
+    reader->columns = xcalloc(reading->selection->count, sizeof *reader->columns);
+    for (size_t i = 0; i < reading->selection->count; i++)
+        column_open(&reader->columns[i], &reading->schema->leaves[reading->selection->items[i].leaf],
+                    reading->file, &reading->groups[reader->group].chunks[i], reading->large_page);
+}
+
+static void close_group(struct reader *reader)
+{
+    for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
+        column_close(&reader->columns[i]);
+    free(reader->columns);
+    reader->columns = NULL;
+    reader->row = reader->reported_bytes = 0;
+}
+
+bool refuse_long_row(const struct store_file *file, uint64_t offset, uint64_t row, size_t max_row,
+                     struct error *err)
+{
+    return failure(err,
+                   "line too long in file %s near (%" PRIu64 " bytes): row %" PRIu64
+                   " is over the %zu bytes that -m allows",
+                   file->location, offset, row, max_row);
+}
+
+/* Damage is the wrong thing to report of a file that was rewritten under us. */
+static bool blame(const struct reader *reader, const struct column_reader *column, struct error *err)
+{
+    struct store_file *file = reader->reading.file;
+    if (strstr(err->text, file->location) || !file->ops->verify(file, err))
+        return false;
+    refuse(err, err->status, "column %s, near row %" PRIu64 ", page at byte %" PRIu64 ": %s",
+           column->leaf->column, reader->reading.groups[reader->group].first_row + reader->row + 1,
+           column->pages.offset, err->text);
+    return parquet_blame(file, err);
+}
+
+static bool stage_rows(struct reader *reader, size_t weight, size_t *rows, struct error *err)
+{
+    const struct reading *reading = &reader->reading;
+    const struct row_group *group = &reading->groups[reader->group];
+    /* The renderer holds a row to max_row exactly; this only bounds what is decoded for it. */
+    struct allowance allowance = {weight, MAX(reading->max_row, 16 * MIB), ROW_ENTRIES_LIMIT, false};
+    *rows = MIN(MIN(weight / reader->row_weight + 1, reader->most_rows), group->rows - reader->row);
+    for (size_t i = 0; i < reading->selection->count; i++) {
+        struct column_reader *column = &reader->columns[i];
+        size_t entries = allowance.entries;
+        if (!column_stage(column, rows, &allowance, err))
+            return blame(reader, column, err);
+        if (allowance.is_exceeded && column->staged.entries > entries) {
+            failure(err, "a row has more than %zu list items", ROW_ENTRIES_LIMIT);
+            return blame(reader, column, err);
+        }
+        if (allowance.is_exceeded)
+            return refuse_long_row(reading->file, group->offset, group->first_row + reader->row + 1,
+                                   reading->max_row, err);
+    }
+    return true;
+}
+
+static struct batch *cut_batch(struct reader *reader, size_t rows)
+{
+    const struct row_group *group = &reader->reading.groups[reader->group];
+    struct batch *batch = batch_new(reader->reading.selection->count);
+    batch->rows = rows;
+    batch->first_row = group->first_row + reader->row;
+    batch->offset = group->offset;
+    batch->weight = rows * (reader->reading.row_weight + 1);
+    for (size_t i = 0; i < batch->vector_count; i++)
+        batch->weight += column_cut(&reader->columns[i], rows, &batch->vectors[i]);
+    reader->row += rows;
+    batch->source_bytes =
+        (uint64_t)((uint128)group->stored_size * reader->row / group->rows) - reader->reported_bytes;
+    reader->reported_bytes += batch->source_bytes;
+    reader->row_weight = batch->weight / rows;
+    reader->most_rows = MIN(MAX(rows * ROWS_GROWTH, (size_t)FIRST_ROWS), (size_t)MOST_ROWS);
+    return batch;
+}
+
+static bool finish_group(struct reader *reader, struct error *err)
+{
+    for (size_t i = 0; i < reader->reading.selection->count; i++) {
+        if (!column_is_spent(&reader->columns[i])) {
+            failure(err, "the column has more rows than its row group");
+            return blame(reader, &reader->columns[i], err);
+        }
+    }
+    close_group(reader);
+    reader->group++;
+    return !reader_is_done(reader) || reader->reading.file->ops->verify(reader->reading.file, err);
+}
+
+bool reader_next(struct reader *reader, size_t weight, struct batch **batch, struct error *err)
+{
+    size_t rows;
+    *batch = NULL;
+    if (reader_is_done(reader))
+        return true;
+    if (!reader->columns)
+        open_group(reader);
+    if (!stage_rows(reader, weight, &rows, err))
+        return false;
+    struct batch *made = cut_batch(reader, rows);
+    if (reader->row == reader->reading.groups[reader->group].rows && !finish_group(reader, err)) {
+        batch_free(made);
+        return false;
+    }
+    *batch = made;
+    return true;
+}
+
+bool reader_is_done(const struct reader *reader)
+{
+    return reader->group == reader->reading.group_count;
+}
+
+size_t reader_memory(const struct reader *reader)
+{
+    size_t total = 0;
+    for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
+        total += column_memory(&reader->columns[i]);
+    return total;
+}
+
+void reader_shed(struct reader *reader)
+{
+    for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
+        column_shed(&reader->columns[i]);
+}
+
+void reader_free(struct reader *reader)
+{
+    if (reader)
+        close_group(reader);
+    free(reader);
+}
