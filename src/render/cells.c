@@ -1,0 +1,283 @@
+#include "render/cells.h"
+
+#include "base/memory.h"
+#include "render/spell.h"
+
+/* A dictionary's cells, in one allocation. */
+struct rendered {
+    bool is_usable; /* false if some value cannot be written, which matters only if a row has it */
+    size_t longest;
+    const char *text;
+    struct slice cells[];
+};
+
+static union value *scratch_values(struct cell_maker *maker, size_t count)
+{
+    return (void *)buffer_reserve(&maker->values, count * sizeof(union value));
+}
+
+static const char *guard_text(struct cell_maker *maker, const union value *values, size_t count,
+                              struct cell_column *column)
+{
+    buffer_reserve(&column->text, PADDING);
+    return guard_values(maker->format->style, column->text.data, values, count, &column->cells,
+                        &maker->marks);
+}
+
+static void spell_run(const struct type *type, const union value *values, size_t count,
+                      struct cell_column *column)
+{
+    struct span *spans = column->cells.spans;
+    char *out = buffer_reserve(&column->text, count * spelling_limit(type, 0) + PADDING);
+    spell_numbers(out, type, values, count, spans);
+    size_t sizes = 0; /* not the longest, but no shorter, and less than twice as long */
+    for (size_t i = 0; i < count; i++)
+        sizes |= spans[i].size;
+    column->cells.longest = sizes;
+}
+
+/* Makes a cell of each of a vector's values [first, first + count). Returns NULL, or a cause. */
+static const char *make_values(struct cell_maker *maker, const struct type *type, const struct vector *vector,
+                               size_t first, size_t count, struct cell_column *column)
+{
+    const struct style *style = maker->format->style;
+    column->text.size = column->cells.longest = 0;
+    if (!count)
+        return NULL;
+    if (type_is_text(type) && !vector->dictionary)
+        return guard_values(style, vector->heap.data, vector_values(vector) + first, count, &column->cells,
+                            &maker->marks);
+    union value *values = scratch_values(maker, count);
+    if (!type->in_bytes && style->spares_numbers) {
+        for (size_t i = 0; vector->dictionary && i < count; i++)
+            values[i] = vector_values(&vector->dictionary->values)[vector_indexes(vector)[first + i]];
+        spell_run(type, vector->dictionary ? values : vector_values(vector) + first, count, column);
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct datum value = vector_get(vector, first + i);
+        char *start = buffer_reserve(&column->text, spelling_limit(type, value.bytes.size));
+        values[i].bytes =
+            (struct slice){(uint32_t)column->text.size, (uint32_t)(spell(start, type, value) - start)};
+        column->text.size += values[i].bytes.size;
+    }
+    return guard_text(maker, values, count, column);
+}
+
+static struct rendered *render_dictionary(struct cell_maker *maker, const struct type *type,
+                                          const struct vector *values)
+{
+    enum { STEP = 256 };
+    struct span spans[STEP];
+    struct cell_column column = {.cells.spans = spans};
+    struct rendered head = {.is_usable = true};
+    struct buffer all = {0};
+    size_t start = sizeof head + values->count * sizeof(struct slice);
+    buffer_reserve(&all, start + values->heap.size + values->count * type_weight(type));
+    all.size = start;
+    for (size_t first = 0; first < values->count && head.is_usable; first += STEP) {
+        size_t count = MIN(values->count - first, (size_t)STEP), total = 0;
+        head.is_usable = !make_values(maker, type, values, first, count, &column);
+        for (size_t i = 0; head.is_usable && i < count; i++)
+            total += spans[i].size;
+        buffer_reserve(&all, total + PADDING);
+        for (size_t i = 0; head.is_usable && i < count; all.size += spans[i++].size) {
+            ((struct rendered *)(void *)all.data)->cells[first + i] =
+                (struct slice){(uint32_t)(all.size - start), (uint32_t)spans[i].size};
+            copy_padded(all.data + all.size, spans[i].data, spans[i].size);
+            head.longest = MAX(head.longest, spans[i].size);
+        }
+    }
+    cell_column_free(&column);
+    head.text = all.data + start;
+    return memcpy(all.data, &head, sizeof head);
+}
+
+/* Two threads may both render it; one's work is dropped, and neither waits. */
+static const struct rendered *rendered_of(struct cell_maker *maker, const struct type *type,
+                                          struct dictionary *dictionary)
+{
+    void *known = atomic_load(&dictionary->rendered);
+    if (known)
+        return known;
+    struct rendered *made = render_dictionary(maker, type, &dictionary->values);
+    if (atomic_compare_exchange_strong(&dictionary->rendered, &known, made))
+        return made;
+    free(made);
+    return known;
+}
+
+static void look_up(const struct rendered *rendered, const uint32_t *indexes, size_t count,
+                    struct cells *cells)
+{
+    const char *text = rendered->text;
+    struct span *spans = cells->spans;
+    for (size_t i = 0; i < count; i++) {
+        struct slice cell = rendered->cells[indexes[i]];
+        spans[i] = (struct span){text + cell.offset, cell.size};
+    }
+    cells->longest = rendered->longest;
+}
+
+/* Moves `count` cells out to the rows whose level is `present`; the other rows are NULL. */
+static void spread(const struct style *style, const uint8_t *levels, uint8_t present, size_t rows,
+                   size_t count, struct cells *cells)
+{
+    const struct span null = {style->null, style->null_size};
+    if (count < rows)
+        cells->longest = MAX(cells->longest, null.size);
+    while (count < rows--) {
+        bool has_value = levels[rows] == present;
+        count -= has_value;
+        const struct span *choices[] = {&null, &cells->spans[count]}; /* a branch would be a guess */
+        cells->spans[rows] = *choices[has_value];
+    }
+}
+
+static size_t row_of_value(const uint8_t *levels, uint8_t present, size_t value)
+{
+    size_t row = 0;
+    while (levels[row] != present || value--)
+        row++;
+    return row;
+}
+
+static bool make_plain(struct cell_maker *maker, const struct output *output, size_t rows,
+                       struct cell_column *column, struct render_fault *fault)
+{
+    struct cursor *cursor = &maker->cursors[output->vector];
+    const struct vector *vector = cursor->vector;
+    const struct type *type = &output->field->type;
+    size_t count = vector_count_values(vector, cursor->entry, rows);
+    const uint8_t *levels = count < rows ? (const uint8_t *)vector->definition.data + cursor->entry : NULL;
+    const struct rendered *rendered = count && vector->dictionary && vector->dictionary->is_worth_rendering
+                                          ? rendered_of(maker, type, vector->dictionary)
+                                          : NULL;
+    if (rendered && rendered->is_usable) {
+        look_up(rendered, vector_indexes(vector) + cursor->value, count, &column->cells);
+    } else if ((fault->cause = make_values(maker, type, vector, cursor->value, count, column))) {
+        fault->row = levels ? row_of_value(levels, vector->max_definition, column->cells.failed)
+                            : column->cells.failed;
+        return false;
+    }
+    if (levels)
+        spread(maker->format->style, levels, vector->max_definition, rows, count, &column->cells);
+    cursor->entry += rows;
+    cursor->value += count;
+    return true;
+}
+
+static struct walk *walk_of(struct cell_maker *maker, const struct output *output)
+{
+    maker->walk.cursors = maker->cursors + output->vector;
+    maker->walk.first_leaf = output->field->first_leaf;
+    return &maker->walk;
+}
+
+static bool append_object(struct cell_maker *maker, struct render_fault *fault)
+{
+    struct buffer *out = maker->walk.out;
+    buffer_append(out, "{", 1);
+    for (size_t i = 0; i < maker->format->output_count; i++) {
+        const struct output *output = &maker->format->outputs[i];
+        const struct constant *constant =
+            output->constant == NO_CONSTANT ? NULL : &maker->constants[output->constant];
+        fault->column = output->name;
+        if (i)
+            buffer_append(out, ",", 1);
+        append_json_string(out, (struct span){output->name, strlen(output->name)});
+        buffer_append(out, ":", 1);
+        if (output->field && !walk_json(walk_of(maker, output), output->field))
+            return false;
+        if (output->field)
+            continue;
+        struct span text = constant && constant->text ? (struct span){constant->text, strlen(constant->text)}
+                                                      : (struct span){"null", 4};
+        if (constant && constant->text && !constant->is_bare)
+            append_json_string(out, text);
+        else
+            buffer_append(out, text.data, text.size);
+    }
+    buffer_append(out, "}", 1);
+    fault->column = NULL;
+    return true;
+}
+
+/* Of one nested output or, with none, of all as an object. */
+static bool make_walked(struct cell_maker *maker, const struct output *output, size_t rows,
+                        struct cell_column *column, struct render_fault *fault)
+{
+    union value *values = (void *)buffer_reserve(&maker->values, rows * (sizeof *values + 1));
+    uint8_t *is_present = (uint8_t *)(values + rows);
+    size_t count = 0;
+    column->text.size = 0;
+    maker->walk.out = &column->text;
+    maker->walk.cause = NULL;
+    for (size_t row = 0; row < rows; count += is_present[row++]) {
+        size_t start = column->text.size;
+        maker->walk.limit = MIN(start + maker->format->max_row, (size_t)INT32_MAX);
+        if (!(output ? walk_field(walk_of(maker, output), output->field) : append_object(maker, fault))) {
+            fault->row = row;
+            fault->cause = maker->walk.cause;
+            return false;
+        }
+        is_present[row] = column->text.size > start;
+        values[count].bytes = (struct slice){(uint32_t)start, (uint32_t)(column->text.size - start)};
+    }
+    if ((fault->cause = guard_text(maker, values, count, column))) {
+        fault->row = row_of_value(is_present, 1, column->cells.failed);
+        return false;
+    }
+    spread(maker->format->style, is_present, 1, rows, count, &column->cells);
+    return true;
+}
+
+static bool make_constant(struct cell_maker *maker, const char *text, size_t rows, struct cell_column *column,
+                          struct render_fault *fault)
+{
+    const struct style *style = maker->format->style;
+    struct span *spans = column->cells.spans;
+    spans[0] = (struct span){style->null, column->cells.longest = style->null_size};
+    if (text) {
+        column->text.size = fault->row = 0;
+        buffer_append(&column->text, text, strlen(text));
+        if ((fault->cause =
+                 guard_text(maker, &(union value){.bytes.size = (uint32_t)strlen(text)}, 1, column)))
+            return false;
+    }
+    for (size_t row = 1; row < rows; row++)
+        spans[row] = spans[0];
+    return true;
+}
+
+bool make_cells(struct cell_maker *maker, const struct output *output, size_t rows,
+                struct cell_column *column, struct render_fault *fault)
+{
+    fault->column = output->name;
+    if (output->field)
+        return (output->field->shape == SHAPE_PLAIN ? make_plain : make_walked)(maker, output, rows, column,
+                                                                                fault);
+    return make_constant(maker,
+                         output->constant == NO_CONSTANT ? NULL : maker->constants[output->constant].text,
+                         rows, column, fault);
+}
+
+bool make_objects(struct cell_maker *maker, size_t rows, struct cell_column *column,
+                  struct render_fault *fault)
+{
+    return make_walked(maker, NULL, rows, column, fault);
+}
+
+void cell_maker_free(struct cell_maker *maker)
+{
+    free(maker->cursors);
+    buffer_free(&maker->values);
+    buffer_free(&maker->marks);
+    buffer_free(&maker->walk.key);
+}
+
+void cell_column_free(struct cell_column *column)
+{
+    buffer_free(&column->cells.guarded);
+    buffer_free(&column->text);
+}

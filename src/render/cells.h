@@ -1,0 +1,29 @@
+/* Makes the finished fields of one column, for a few rows at a time. One thread at a time. */
+#pragma once
+
+#include "render/guard.h"
+#include "render/nested.h"
+#include "render/rows.h"
+
+struct cell_column {
+    struct cells cells; /* good until the next are made */
+    struct buffer text; /* where values are spelled */
+};
+
+/* What the columns of a renderer share. */
+struct cell_maker {
+    const struct row_format *format;
+    const struct constant *constants;
+    struct cursor *cursors; /* one for each vector of the batch */
+    struct buffer values, marks;
+    struct walk walk;
+};
+
+/* Both go on from the cursors. A fault's row counts from there too. */
+bool make_cells(struct cell_maker *maker, const struct output *output, size_t rows,
+                struct cell_column *column, struct render_fault *fault);
+bool make_objects(struct cell_maker *maker, size_t rows, struct cell_column *column,
+                  struct render_fault *fault);
+
+void cell_maker_free(struct cell_maker *maker);
+void cell_column_free(struct cell_column *column);

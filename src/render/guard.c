@@ -1,0 +1,185 @@
+#include "render/guard.h"
+
+#include "base/memory.h"
+#include "render/marks.h"
+
+#include <ctype.h>
+
+enum { WINDOW = 56 }; /* marks that one load holds, from any bit */
+
+/* A value, and the marks of its special bytes. */
+struct marked {
+    struct span text;
+    const char *marks;
+    size_t first_bit;
+};
+
+static inline uint64_t marks_from(const struct marked *value, size_t at)
+{
+    size_t bit = value->first_bit + at, count = MIN(value->text.size - at, (size_t)WINDOW);
+    return load64(value->marks + bit / 8) >> bit % 8 & ((UINT64_C(1) << count) - 1);
+}
+
+static inline bool has_mark(const struct marked *value)
+{
+    uint64_t marks = marks_from(value, 0);
+    for (size_t at = WINDOW; at < value->text.size && !marks; at += WINDOW)
+        marks = marks_from(value, at);
+    return marks != 0;
+}
+
+static inline bool is_null(const struct style *style, struct span text)
+{
+    return text.size == style->null_size && memcmp(text.data, style->null, text.size) == 0;
+}
+
+static inline bool is_end_marker(struct span text)
+{
+    return (text.size == 2) & (memcmp(text.data, "\\.", 2) == 0);
+}
+
+/* Outside quotes the escape means nothing, so by itself it calls for none. */
+static struct span quote(const struct style *style, const struct marked *value, char *room)
+{
+    const char *text = value->text.data;
+    bool is_needed = is_null(style, value->text) || is_end_marker(value->text);
+    bool escape_is_plain = style->escape != style->quote && style->escape != *style->delimiter &&
+                           style->escape != *style->row_end.data && *style->delimiter != '.' &&
+                           *style->delimiter != '\\';
+    char *out = room;
+    size_t done = 0;
+    *out++ = style->quote;
+    for (size_t window = 0; window < value->text.size; window += WINDOW) {
+        for (uint64_t marks = marks_from(value, window); marks; marks &= marks - 1) {
+            size_t at = window + (size_t)__builtin_ctzll(marks);
+            is_needed |= text[at] != style->escape || !escape_is_plain;
+            if (text[at] != style->quote && text[at] != style->escape)
+                continue;
+            out = copy_padded(out, text + done, at - done);
+            *out++ = style->escape;
+            done = at;
+        }
+    }
+    out = copy_padded(out, text + done, value->text.size - done);
+    *out++ = style->quote;
+    return is_needed ? (struct span){room, (size_t)(out - room)} : value->text;
+}
+
+static char *put_octal(char *out, char escape, unsigned char byte)
+{
+    return mempcpy(
+        out,
+        (char[]){escape, (char)('0' + (byte >> 6)), (char)('0' + (byte >> 3 & 7)), (char)('0' + (byte & 7))},
+        4);
+}
+
+static char *put_escaped(const struct style *style, char *out, char byte)
+{
+    char letter = byte == '\n' ? 'n' : byte == '\r' ? 'r' : byte == '\t' ? 't' : byte;
+    /* After the escape these would mean something else, or be found by one who knows no escapes. */
+    if (letter == byte && (!ispunct((unsigned char)byte) || byte == '.' || byte == *style->row_end.data ||
+                           (byte == '\\' && style->escape != '\\')))
+        return put_octal(out, style->escape, (unsigned char)byte);
+    out[0] = style->escape;
+    out[1] = letter;
+    return out + 2;
+}
+
+/* With `in_octal`, the first byte is written so, to differ from the NULL string. */
+static struct span escape(const struct style *style, const struct marked *value, bool in_octal, char *room)
+{
+    const char *text = value->text.data;
+    char *out = in_octal ? put_octal(room, style->escape, (unsigned char)*text) : room;
+    size_t done = in_octal;
+    for (size_t window = done; window < value->text.size; window += WINDOW) {
+        for (uint64_t marks = marks_from(value, window); marks; marks &= marks - 1) {
+            size_t at = window + (size_t)__builtin_ctzll(marks);
+            out = put_escaped(style, copy_padded(out, text + done, at - done), text[at]);
+            done = at + 1;
+        }
+    }
+    return (struct span){room, (size_t)(copy_padded(out, text + done, value->text.size - done) - room)};
+}
+
+static const char *fault_without_escape(const struct style *style, struct span text)
+{
+    if (is_null(style, text))
+        return "the value is the table's NULL string, and with ESCAPE 'off' cannot be told from it; use "
+               "FORMAT 'csv'";
+    if (memchr(text.data, '\n', text.size) || memchr(text.data, '\r', text.size) ||
+        memchr(text.data, *style->row_end.data, text.size) || memmem(text.data, text.size, "\\.", 2) ||
+        (style->delimiter_size && memchr(text.data, *style->delimiter, text.size)))
+        return "the value holds the delimiter, a line end or \\. , which ESCAPE 'off' cannot protect; use "
+               "FORMAT 'csv'";
+    return NULL;
+}
+
+static const char *guard(const struct style *style, const struct marked *value, char *room, struct span *cell)
+{
+    if (style->csv) {
+        *cell = quote(style, value, room);
+        return NULL;
+    }
+    if (!style->has_escape)
+        return fault_without_escape(style, value->text);
+    *cell = escape(style, value, false, room);
+    if (is_null(style, *cell) && cell->size)
+        *cell = escape(style, value, true, room);
+    if (is_null(style, *cell))
+        return "the value cannot be told from the table's NULL string in FORMAT 'text'; use 'csv' or another "
+               "null";
+    return NULL;
+}
+
+/* Room for all at once, so that earlier cells never move. */
+static char *make_room(struct cells *cells, const uint64_t *marks, size_t words, size_t count)
+{
+    size_t specials = 0;
+    for (size_t i = 0; i < words; i++) {
+        for (uint64_t word = marks[i]; word; word &= word - 1)
+            specials++;
+    }
+    cells->guarded.size = 0;
+    return buffer_reserve(&cells->guarded, 64 * words + 3 * (specials + count) + PADDING);
+}
+
+const char *guard_values(const struct style *style, const char *heap, const union value *values, size_t count,
+                         struct cells *cells, struct buffer *marks)
+{
+    enum { STEP = 256 };
+    cells->longest = 0;
+    if (!count)
+        return NULL;
+    size_t start = values->bytes.offset, longest = 0;
+    size_t words = (values[count - 1].bytes.offset + values[count - 1].bytes.size - start + 63) / 64;
+    uint64_t *bits = (void *)buffer_reserve(marks, (words + 2) * sizeof *bits);
+    mark_bytes(heap + start, words, &style->special, bits);
+    bits[words] = bits[words + 1] = 0;
+    char *room = NULL;
+    for (size_t first = 0; first < count; first += STEP) {
+        /* Listing the suspects first spares a branch on each value that could not be predicted. */
+        size_t suspects[STEP], suspect_count = 0;
+        for (size_t i = first; i < MIN(first + STEP, count); i++) {
+            struct slice slice = values[i].bytes;
+            struct marked value = {{heap + slice.offset, slice.size}, (char *)bits, slice.offset - start};
+            cells->spans[i] = value.text;
+            longest = MAX(longest, slice.size);
+            suspects[suspect_count] = i;
+            suspect_count +=
+                (size_t)has_mark(&value) | (slice.size == style->null_size) | is_end_marker(value.text);
+        }
+        if (suspect_count && !room)
+            room = make_room(cells, bits, words, count);
+        for (size_t n = 0; n < suspect_count; n++) {
+            struct span *cell = &cells->spans[cells->failed = suspects[n]];
+            struct marked value = {*cell, (char *)bits, values[suspects[n]].bytes.offset - start};
+            const char *cause = guard(style, &value, room, cell);
+            if (cause)
+                return cause;
+            room += cell->data == room ? cell->size : 0;
+            longest = MAX(longest, cell->size);
+        }
+    }
+    cells->longest = longest;
+    return NULL;
+}

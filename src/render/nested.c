@@ -1,0 +1,290 @@
+#include "render/nested.h"
+
+#include "render/spell.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#define ONES UINT64_C(0x0101010101010101)
+
+static bool put_json(struct walk *walk, const struct field *field, uint8_t floor);
+
+static inline void put_byte(struct buffer *out, char byte)
+{
+    *buffer_reserve(out, 1) = byte;
+    out->size++;
+}
+
+/* Whether any of eight bytes is a control character, a quote or a backslash. */
+static bool needs_escape(uint64_t word)
+{
+    uint64_t quotes = word ^ '"' * ONES, backslashes = word ^ '\\' * ONES;
+    return (((word - ' ' * ONES) | (quotes - ONES) | (backslashes - ONES)) & ~word & 0x80 * ONES) != 0;
+}
+
+static void append_json_escape(struct buffer *out, unsigned char byte)
+{
+    static const char LETTERS[128] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    char *room = buffer_reserve(out, sizeof "\\u0000");
+    room[0] = '\\';
+    room[1] = LETTERS[byte];
+    out->size += LETTERS[byte] ? 2 : (size_t)sprintf(room, "\\u%04x", byte);
+}
+
+void append_json_string(struct buffer *out, struct span text)
+{
+    size_t done = 0;
+    put_byte(out, '"');
+    for (size_t at = 0; at < text.size;) {
+        if (at + 8 <= text.size && !needs_escape(load64(text.data + at))) {
+            at += 8;
+            continue;
+        }
+        unsigned char byte = (unsigned char)text.data[at++];
+        if (byte < ' ' || byte == '"' || byte == '\\') {
+            buffer_append(out, text.data + done, at - 1 - done);
+            append_json_escape(out, byte);
+            done = at;
+        }
+    }
+    buffer_append(out, text.data + done, text.size - done);
+    put_byte(out, '"');
+}
+
+static void append_json_value(struct buffer *out, const struct type *type, struct datum value)
+{
+    if (type_is_text(type)) {
+        append_json_string(out, value.bytes);
+        return;
+    }
+    char *start = buffer_reserve(out, spelling_limit(type, value.bytes.size)), *end;
+    if (type->kind == KIND_BOOLEAN) {
+        end = stpcpy(start, value.number ? "true" : "false");
+    } else if (!type_is_number(type) ||
+               (end = spell(start, type, value), end[-1] > '9')) { /* NaN, Infinity */
+        end = spell(stpcpy(start, type->kind == KIND_BINARY ? "\"\\" : "\""), type, value);
+        *end++ = '"';
+    }
+    out->size += (size_t)(end - start);
+}
+
+static void append_array_string(struct buffer *out, struct span text)
+{
+    static const bool IS_SPECIAL[256] = {
+        ['"'] = true,  ['\\'] = true, ['{'] = true,  ['}'] = true,  [','] = true, [' '] = true,
+        ['\t'] = true, ['\n'] = true, ['\r'] = true, ['\v'] = true, ['\f'] = true};
+    bool is_quoted = !text.size || (text.size == 4 && strncasecmp(text.data, "null", 4) == 0);
+    for (size_t i = 0; i < text.size && !is_quoted; i++)
+        is_quoted = IS_SPECIAL[(unsigned char)text.data[i]];
+    if (!is_quoted) {
+        buffer_append(out, text.data, text.size);
+        return;
+    }
+    char *start = buffer_reserve(out, 2 * text.size + 2), *end = start;
+    *end++ = '"';
+    for (size_t i = 0; i < text.size; i++) {
+        *end = '\\';
+        end += text.data[i] == '"' || text.data[i] == '\\';
+        *end++ = text.data[i];
+    }
+    *end++ = '"';
+    out->size += (size_t)(end - start);
+}
+
+static void append_array_item(struct walk *walk, const struct type *type, struct datum value)
+{
+    bool is_bare = type_is_number(type) || type->kind == KIND_BOOLEAN;
+    if (!type_is_text(type)) {
+        char *start =
+            buffer_reserve(is_bare ? walk->out : &walk->key, spelling_limit(type, value.bytes.size));
+        value.bytes = (struct span){start, (size_t)(spell(start, type, value) - start)};
+    }
+    if (is_bare)
+        walk->out->size += value.bytes.size;
+    else
+        append_array_string(walk->out, value.bytes);
+}
+
+static bool damaged(struct walk *walk)
+{
+    walk->cause = "its levels contradict each other, so the file is damaged";
+    return false;
+}
+
+static struct cursor *cursor_of(const struct walk *walk, const struct field *field)
+{
+    return &walk->cursors[field->first_leaf - walk->first_leaf];
+}
+
+/* -1 past the last entry. */
+static int definition_at(const struct cursor *cursor)
+{
+    const struct vector *vector = cursor->vector;
+    if (cursor->entry == vector->entries)
+        return -1;
+    return vector->max_definition ? (uint8_t)vector->definition.data[cursor->entry] : 0;
+}
+
+static uint8_t repetition_at(const struct cursor *cursor)
+{
+    const struct buffer *levels = &cursor->vector->repetition;
+    return cursor->entry < levels->size ? (uint8_t)levels->data[cursor->entry] : 0;
+}
+
+/* A NULL or an empty list has one entry in each leaf beneath it, none with a value. */
+static bool pass_over(struct walk *walk, const struct field *field, int level)
+{
+    struct cursor *cursor = cursor_of(walk, field);
+    for (size_t i = 0; i < field->leaf_count; cursor[i++].entry++) {
+        if (definition_at(&cursor[i]) != level)
+            return damaged(walk);
+    }
+    return true;
+}
+
+/* Whether the list goes on, which all of its leaves must agree on. */
+static bool goes_on(struct walk *walk, const struct field *field, bool *has_more)
+{
+    const struct cursor *cursor = cursor_of(walk, field);
+    uint8_t level = repetition_at(cursor);
+    for (size_t i = 1; i < field->leaf_count; i++) {
+        if (repetition_at(&cursor[i]) != level)
+            return damaged(walk);
+    }
+    *has_more = level && level == field->repeats;
+    return (level <= field->repeats || damaged(walk)) && walk->out->size <= walk->limit;
+}
+
+static struct datum take_value(struct cursor *cursor)
+{
+    cursor->entry++;
+    return vector_get(cursor->vector, cursor->value++);
+}
+
+/* A key that JSON does not write as a string becomes one. */
+static bool put_key(struct walk *walk, const struct field *key, uint8_t floor)
+{
+    struct buffer *out = walk->out;
+    size_t start = out->size;
+    int level = definition_at(cursor_of(walk, key));
+    if (level >= floor && level < key->defined) {
+        walk->cause = "a map has a NULL key, which JSON cannot hold";
+        return false;
+    }
+    if (!put_json(walk, key, floor))
+        return false;
+    if (out->data[start] != '"') {
+        struct span text = {
+            memcpy(buffer_reserve(&walk->key, out->size - start), out->data + start, out->size - start),
+            out->size - start};
+        out->size = start;
+        append_json_string(out, text);
+    }
+    put_byte(out, ':');
+    return out->size <= walk->limit;
+}
+
+static bool put_items(struct walk *walk, const struct field *field)
+{
+    const struct field *item = field->children;
+    uint8_t floor = (uint8_t)(field->defined + 1);
+    for (bool has_more = true; has_more;) {
+        if (field->shape == SHAPE_MAP && !put_key(walk, item, floor))
+            return false;
+        if (field->shape == SHAPE_MAP && field->child_count == 1)
+            buffer_append(walk->out, "null", 4);
+        else if (!put_json(walk, item + field->child_count - 1, floor))
+            return false;
+        if (!goes_on(walk, field, &has_more))
+            return false;
+        if (has_more)
+            put_byte(walk->out, ',');
+    }
+    return true;
+}
+
+static bool put_members(struct walk *walk, const struct field *field)
+{
+    for (size_t i = 0; i < field->child_count; i++) {
+        const struct field *member = &field->children[i];
+        if (i)
+            put_byte(walk->out, ',');
+        append_json_string(walk->out, (struct span){member->name, strlen(member->name)});
+        put_byte(walk->out, ':');
+        if (!put_json(walk, member, field->defined))
+            return false;
+    }
+    return true;
+}
+
+/* `floor` is the level that the fields around this one have shown. */
+static bool put_json(struct walk *walk, const struct field *field, uint8_t floor)
+{
+    struct cursor *cursor = cursor_of(walk, field);
+    int level = definition_at(cursor);
+    if (level < floor)
+        return damaged(walk);
+    if (level < field->defined) {
+        buffer_append(walk->out, "null", 4);
+        return pass_over(walk, field, level);
+    }
+    if (field->shape == SHAPE_PLAIN) {
+        append_json_value(walk->out, &field->type, take_value(cursor));
+        return true;
+    }
+    put_byte(walk->out, field->shape == SHAPE_LIST ? '[' : '{');
+    bool ok = field->shape == SHAPE_STRUCT ? put_members(walk, field)
+              : level == field->defined    ? pass_over(walk, field, level)
+                                           : put_items(walk, field);
+    put_byte(walk->out, field->shape == SHAPE_LIST ? ']' : '}');
+    return ok;
+}
+
+static bool put_array(struct walk *walk, const struct field *field)
+{
+    struct cursor *cursor = cursor_of(walk, field);
+    const struct field *item = field->children;
+    put_byte(walk->out, '{');
+    if (definition_at(cursor) == field->defined) {
+        cursor->entry++;
+        put_byte(walk->out, '}');
+        return true;
+    }
+    do {
+        int level = definition_at(cursor);
+        if (level <= field->defined)
+            return damaged(walk);
+        if (level == item->defined) {
+            append_array_item(walk, &item->type, take_value(cursor));
+        } else {
+            buffer_append(walk->out, "NULL", 4);
+            cursor->entry++;
+        }
+        put_byte(walk->out, repetition_at(cursor) ? ',' : '}');
+    } while (repetition_at(cursor));
+    return true;
+}
+
+static bool row_ends(struct walk *walk, const struct field *field)
+{
+    for (size_t i = 0; i < field->leaf_count; i++) {
+        if (repetition_at(&walk->cursors[i]))
+            return damaged(walk);
+    }
+    return walk->out->size <= walk->limit;
+}
+
+bool walk_json(struct walk *walk, const struct field *field)
+{
+    return put_json(walk, field, 0) && row_ends(walk, field);
+}
+
+bool walk_field(struct walk *walk, const struct field *field)
+{
+    int level = definition_at(walk->cursors);
+    if (level >= 0 && level < field->defined)
+        return pass_over(walk, field, level) && row_ends(walk, field);
+    if (field->shape == SHAPE_LIST && field->children->shape == SHAPE_PLAIN)
+        return put_array(walk, field) && row_ends(walk, field);
+    return walk_json(walk, field);
+}

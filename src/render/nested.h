@@ -1,0 +1,30 @@
+/* Puts nested values together from their leaves, as the database's arrays or as JSON. The text is not yet
+ * guarded. One thread at a time. */
+#pragma once
+
+#include "base/buffer.h"
+#include "column/field.h"
+#include "column/vector.h"
+
+/* How far a leaf has been read. */
+struct cursor {
+    const struct vector *vector;
+    size_t entry, value;
+};
+
+struct walk {
+    struct cursor *cursors; /* from that of the field's first leaf */
+    size_t first_leaf;
+    struct buffer *out;
+    size_t limit;      /* the walk fails, with no cause, if `out` grows past it */
+    const char *cause; /* of a failure */
+    struct buffer key;
+};
+
+/* Each takes the next row's value of a top-level field. */
+bool walk_json(struct walk *walk, const struct field *field);
+
+/* A list of plain values is an array, any other nesting JSON, and NULL nothing at all. */
+bool walk_field(struct walk *walk, const struct field *field);
+
+void append_json_string(struct buffer *out, struct span text);
