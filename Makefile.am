@@ -32,6 +32,8 @@ include src/store/files.am
 include src/store/s3/files.am
 include src/column/files.am
 include src/parquet/files.am
+include src/render/files.am
+include src/merge/files.am
 include src/feed/files.am
 include src/sink/files.am
 include src/session/files.am
