@@ -35,6 +35,7 @@ include src/parquet/files.am
 include src/render/files.am
 include src/merge/files.am
 include src/feed/files.am
+include src/feed/parquet/files.am
 include src/sink/files.am
 include src/session/files.am
 include src/net/files.am

@@ -22,9 +22,6 @@ bool ordering_admit(struct ordering *ordering, const struct type *type);
 void key_append(const struct ordering *ordering, const struct type *type, const struct datum *value,
                 struct buffer *key);
 
-/* What sorts before every value, but after a NULL that comes first. */
-void key_append_least(struct buffer *key);
-
 static inline int key_compare(struct span a, struct span b)
 {
     size_t size = a.size < b.size ? a.size : b.size;

@@ -57,5 +57,5 @@ static inline int keys_compare(const struct keys *a, size_t a_row, const struct 
     return left != right ? (left < right ? -1 : 1) : key_compare(keys_tail(a, a_row), keys_tail(b, b_row));
 }
 
-/* The first row from `first` on that sorts before the one above it; keys->count if there is none. */
-size_t keys_first_out_of_order(const struct keys *keys, size_t first);
+/* The first row that sorts before the one above it; keys->count if there is none. */
+size_t keys_first_out_of_order(const struct keys *keys);

@@ -38,8 +38,7 @@ static struct feed *open_parquet(const struct feed_request *request, const struc
     }
     if (!url_options_suit(&request->url.options, URL_FOR_PARQUET, err))
         return NULL;
-    error_set(err, STATUS_UNSUPPORTED, "Parquet is not supported"); /* PARQUET_HOOK */
-    return NULL;
+    return parquet_feed_open(request, files, err);
 }
 
 struct feed *feed_open(const struct feed_request *request, apr_pool_t *pool, struct error *err)

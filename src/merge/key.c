@@ -194,8 +194,3 @@ void key_append(const struct ordering *ordering, const struct type *type, const 
     }
     key->size = (size_t)(out - key->data);
 }
-
-void key_append_least(struct buffer *key)
-{
-    buffer_append(key, &(char){VALUE}, 1);
-}

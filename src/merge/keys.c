@@ -76,9 +76,9 @@ void key_builder_free(struct key_builder *builder)
     builder->count = 0;
 }
 
-size_t keys_first_out_of_order(const struct keys *keys, size_t first)
+size_t keys_first_out_of_order(const struct keys *keys)
 {
-    for (size_t row = MAX(first, (size_t)1); row < keys->count; row++) {
+    for (size_t row = 1; row < keys->count; row++) {
         if (keys_compare(keys, row, keys, row - 1) < 0)
             return row;
     }

@@ -68,8 +68,7 @@ bool describe_files(struct server *server, apr_pool_t *pool, struct error *err)
                            "?format=parquet",
                            file->name);
     }
-    bool ok = failure(err, "Parquet is not supported: %s",
-                      location_of(&server->settings, path, pool)); /* PARQUET_HOOK */
+    bool ok = parquet_describe(&request, &files, location_of(&server->settings, path, pool), &sql, err);
     if (ok)
         fputs(buffer_text(&sql), stdout);
     buffer_free(&sql);
