@@ -14,7 +14,7 @@ PKG_CHECK_MODULES([DEPS], [apr-1 apr-util-1 libevent_core libevent_pthreads open
     libzstd >= 1.4.0 liblz4 libbrotlidec liblzma yaml-0.1 libcurl jansson])
 AC_SEARCH_LIBS([BZ2_bzDecompress], [bz2], [], [AC_MSG_ERROR([libbz2 is required])])
 AC_SEARCH_LIBS([snappy_uncompress], [snappy], [], [AC_MSG_ERROR([libsnappy is required])])
-AC_SEARCH_LIBS([ldexp], [m])
+AC_SEARCH_LIBS([ilogb], [m])
 
 AC_ARG_WITH([isal], [AS_HELP_STRING([--without-isal], [use zlib for gzip even where ISA-L is installed])])
 AS_IF([test "x$with_isal" != xno],

@@ -21,24 +21,24 @@ struct reading {
     size_t large_page; /* larger ones are unpacked a part at a time, where the codec allows */
 };
 
-struct reader *reader_new(const struct reading *reading);
+struct parquet_reader *reader_new(const struct reading *reading);
 
 /* Tells the store what is about to be read. reader_next does so too. */
-void reader_expect(struct reader *reader);
+void reader_expect(struct parquet_reader *reader);
 
 /* The next rows, making about `weight` bytes of text or fewer; NULL after the last.
  * Errors name the file and the place. */
-bool reader_next(struct reader *reader, size_t weight, struct batch **batch, struct error *err);
+bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **batch, struct error *err);
 
-bool reader_is_done(const struct reader *reader);
+bool reader_is_done(const struct parquet_reader *reader);
 
 /* What it holds now: nothing between row groups. */
-size_t reader_memory(const struct reader *reader);
+size_t reader_memory(const struct parquet_reader *reader);
 
 /* Frees pages and dictionaries, to read them again when they are needed. */
-void reader_shed(struct reader *reader);
+void reader_shed(struct parquet_reader *reader);
 
-void reader_free(struct reader *reader); /* NULL is allowed */
+void reader_free(struct parquet_reader *reader); /* NULL is allowed */
 
 /* The error for a row that is longer than max_row. Returns false. */
 bool refuse_long_row(const struct store_file *file, uint64_t offset, uint64_t row, size_t max_row,

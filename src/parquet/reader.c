@@ -11,7 +11,7 @@ enum { FIRST_ROWS = 64, MOST_ROWS = 4096, ROWS_GROWTH = 16 };
 #define EXPECT_BYTES (4 * MIB)
 enum { EXPECT_RANGES = 512 };
 
-struct reader {
+struct parquet_reader {
     struct reading reading;
     size_t group, expected;        /* the current row group, and the first not yet announced */
     uint64_t row, reported_bytes;  /* within the current one */
@@ -19,17 +19,17 @@ struct reader {
     size_t row_weight, most_rows;  /* as the last batch had it */
 };
 
-struct reader *reader_new(const struct reading *reading)
+struct parquet_reader *reader_new(const struct reading *reading)
 {
-    struct reader *reader = NEW(struct reader);
-    *reader =
-        (struct reader){.reading = *reading, .row_weight = reading->row_weight + 1, .most_rows = FIRST_ROWS};
+    struct parquet_reader *reader = NEW(struct parquet_reader);
+    *reader = (struct parquet_reader){
+        .reading = *reading, .row_weight = reading->row_weight + 1, .most_rows = FIRST_ROWS};
     for (size_t i = 0; i < reading->selection->count; i++)
         reader->row_weight += reading->schema->leaves[reading->selection->items[i].leaf].weight;
     return reader;
 }
 
-void reader_expect(struct reader *reader)
+void reader_expect(struct parquet_reader *reader)
 {
     const struct reading *reading = &reader->reading;
     size_t width = reading->selection->count, end = MIN(reader->group + 1, reading->group_count);
@@ -51,7 +51,7 @@ void reader_expect(struct reader *reader)
     buffer_free(&ranges);
 }
 
-static void open_group(struct reader *reader)
+static void open_group(struct parquet_reader *reader)
 {
     const struct reading *reading = &reader->reading;
     reader_expect(reader);
@@ -61,7 +61,7 @@ static void open_group(struct reader *reader)
                     reading->file, &reading->groups[reader->group].chunks[i], reading->large_page);
 }
 
-static void close_group(struct reader *reader)
+static void close_group(struct parquet_reader *reader)
 {
     for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
         column_close(&reader->columns[i]);
@@ -80,7 +80,7 @@ bool refuse_long_row(const struct store_file *file, uint64_t offset, uint64_t ro
 }
 
 /* Damage is the wrong thing to report of a file that was rewritten under us. */
-static bool blame(const struct reader *reader, const struct column_reader *column, struct error *err)
+static bool blame(const struct parquet_reader *reader, const struct column_reader *column, struct error *err)
 {
     struct store_file *file = reader->reading.file;
     if (strstr(err->text, file->location) || !file->ops->verify(file, err))
@@ -91,7 +91,7 @@ static bool blame(const struct reader *reader, const struct column_reader *colum
     return parquet_blame(file, err);
 }
 
-static bool stage_rows(struct reader *reader, size_t weight, size_t *rows, struct error *err)
+static bool stage_rows(struct parquet_reader *reader, size_t weight, size_t *rows, struct error *err)
 {
     const struct reading *reading = &reader->reading;
     const struct row_group *group = &reading->groups[reader->group];
@@ -114,7 +114,7 @@ static bool stage_rows(struct reader *reader, size_t weight, size_t *rows, struc
     return true;
 }
 
-static struct batch *cut_batch(struct reader *reader, size_t rows)
+static struct batch *cut_batch(struct parquet_reader *reader, size_t rows)
 {
     const struct row_group *group = &reader->reading.groups[reader->group];
     struct batch *batch = batch_new(reader->reading.selection->count);
@@ -133,7 +133,7 @@ static struct batch *cut_batch(struct reader *reader, size_t rows)
     return batch;
 }
 
-static bool finish_group(struct reader *reader, struct error *err)
+static bool finish_group(struct parquet_reader *reader, struct error *err)
 {
     for (size_t i = 0; i < reader->reading.selection->count; i++) {
         if (!column_is_spent(&reader->columns[i])) {
@@ -146,7 +146,7 @@ static bool finish_group(struct reader *reader, struct error *err)
     return !reader_is_done(reader) || reader->reading.file->ops->verify(reader->reading.file, err);
 }
 
-bool reader_next(struct reader *reader, size_t weight, struct batch **batch, struct error *err)
+bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **batch, struct error *err)
 {
     size_t rows;
     *batch = NULL;
@@ -165,12 +165,12 @@ bool reader_next(struct reader *reader, size_t weight, struct batch **batch, str
     return true;
 }
 
-bool reader_is_done(const struct reader *reader)
+bool reader_is_done(const struct parquet_reader *reader)
 {
     return reader->group == reader->reading.group_count;
 }
 
-size_t reader_memory(const struct reader *reader)
+size_t reader_memory(const struct parquet_reader *reader)
 {
     size_t total = 0;
     for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
@@ -178,13 +178,13 @@ size_t reader_memory(const struct reader *reader)
     return total;
 }
 
-void reader_shed(struct reader *reader)
+void reader_shed(struct parquet_reader *reader)
 {
     for (size_t i = 0; reader->columns && i < reader->reading.selection->count; i++)
         column_shed(&reader->columns[i]);
 }
 
-void reader_free(struct reader *reader)
+void reader_free(struct parquet_reader *reader)
 {
     if (reader)
         close_group(reader);

@@ -44,7 +44,7 @@ struct reading table_reading(const struct table *table, const struct table_file 
                             .row_weight = weight};
 }
 
-bool table_read(struct reader *reader, size_t weight, struct batch **batches, struct error *err)
+bool table_read(struct parquet_reader *reader, size_t weight, struct batch **batches, struct error *err)
 {
     struct batch **end = batches;
     *batches = NULL;

@@ -21,7 +21,7 @@ struct stretch {
     const struct table_file *file;
     size_t first_group, group_count;
     uint64_t stored_size;
-    struct reader *reader; /* from when it is announced */
+    struct parquet_reader *reader; /* from when it is announced */
     size_t pieces, peak_memory;
 };
 

@@ -30,7 +30,7 @@ struct source {
     size_t delivery_count;
     bool is_busy; /* in the queue, or being read: then what follows is one worker's */
     bool is_drained, has_started;
-    struct reader *reader;
+    struct parquet_reader *reader;
     size_t reader_memory;
     struct spill_queue spilled;
 };

@@ -94,7 +94,7 @@ bool table_render(const struct table_file *file, struct batch *batches, struct b
                   struct buffer *ends, struct error *err);
 
 /* Reads batches, in a list, until they have most of this weight. NULL after the last. */
-bool table_read(struct reader *reader, size_t weight, struct batch **batches, struct error *err);
+bool table_read(struct parquet_reader *reader, size_t weight, struct batch **batches, struct error *err);
 
 /* Each takes ownership of the table, even if it fails. */
 struct feed *scan_feed_open(struct table *table);
