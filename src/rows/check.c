@@ -56,9 +56,7 @@ bool rows_find_stray_quote(const struct dialect *dialect, const char *data, size
 
 bool row_is_end_marker(const struct dialect *dialect, const char *row, size_t size)
 {
-    if (size < 2 || row[size - 1] != '.' || dialect->line_end == LINE_END_CUSTOM)
-        return false;
-    return (size == 2 || !dialect->csv) && is_escaped(row, 0, size - 1, '\\');
+    return size == 2 && row[0] == '\\' && row[1] == '.' && dialect->line_end != LINE_END_CUSTOM;
 }
 
 bool rows_find_end_marker(const struct dialect *dialect, const char *data, size_t size, struct row *row)

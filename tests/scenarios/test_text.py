@@ -22,7 +22,7 @@ class Untidy(Scenario):
     def test_left_alone(self):
         for data in b"1\n\n2\n", b'"\\."\n2\n', b'1,"a\n\\.\nb"\n', b"\xe9\n", b'1,a"b"c\n', b'1\n2,"open\n':
             self.assertEqual(self.scan_of(data), data)
-        self.assertEqual(self.scan_of(b"1\\\\.\n2\n", form=TEXT), b"1\\\\.\n2\n")
+        self.assertEqual(self.scan_of(b"1\\.\n2\n", form=TEXT), b"1\\.\n2\n")
         self.assertEqual(self.scan_of(b"a,b\n1,2\n", b"x,y\n3,4\n", form=CSV_HEADER), b"1,2\n3,4\n")
 
     def test_errors_name_the_file_the_line_and_the_remedy(self):

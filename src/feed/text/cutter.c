@@ -163,12 +163,6 @@ static bool stop_at_end_marker(struct cutter *cutter, struct span *text, const s
     struct row_scan before = {0};
     rows_scan(&cutter->dialect, text->data, marker->start, &before);
     cutter->marker_line = cutter->line + before.lines;
-    if (marker->end - marker->start > 2)
-        return failure(err,
-                       "file %s, line %" PRIu64
-                       ": the row ends in \\. which would end the load there; double the "
-                       "backslash, or add ?raw=true for a custom format",
-                       cutter->location, cutter->marker_line);
     cut->rows.size = marker->start;
     cut->row_count = before.rows;
     cut->lacks_line_end = false;

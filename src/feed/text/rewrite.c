@@ -64,7 +64,7 @@ static char *copy_field(const struct rewrite *job, size_t from, size_t to, char 
     return out + (to - from);
 }
 
-/* A field that was harmless among others may end the load once it stands last or alone. */
+/* A field that was harmless among others may end the load once it stands alone. */
 static bool defuse_end_marker(struct rewrite *job, const struct row *row, size_t start, struct error *err)
 {
     const struct dialect *dialect = &job->cutter->dialect;
@@ -73,7 +73,7 @@ static bool defuse_end_marker(struct rewrite *job, const struct row *row, size_t
     if (!dialect->csv)
         return failure(err,
                        "file %s, line %" PRIu64
-                       ": a value ends in \\. which would end the load there; double "
+                       ": its only value is \\. which would end the load there; double "
                        "the backslash",
                        job->cutter->location, line_of(job, row->start));
     job->out.size--;
