@@ -41,3 +41,4 @@ include src/session/files.am
 include src/net/files.am
 include src/server/files.am
 include src/client/files.am
+include packaging/files.am
