@@ -146,14 +146,14 @@ class Reading(S3Scenario):
         self.assertEqual(len(server.read("*?columns=a&shard=1/2", CSV_HEADER).split()), 1)
 
     def test_requests_overlap(self):
-        """No reply leaves the proxy until four requests wait there."""
-        self.upload("big.csv", ROWS)
+        """No reply leaves the proxy until several requests wait there."""
+        self.upload("big.csv", ROWS * 2)
         self.upload_all({f"small/{n:02}": sample_rows(1, n) for n in range(20)})
-        for path, rows in ("big.csv", ROWS), ("small", sample_rows(20)):
+        for path, rows in ("big.csv", ROWS * 2), ("small", sample_rows(20)):
             crowded = threading.Event()
 
             def hold(exchange):
-                if len(self.reads()) >= 5:
+                if len(self.reads()) >= 4:
                     crowded.set()
                 if not exchange.path.endswith("/00"):  # the first file sets the line end for the rest
                     crowded.wait(PATIENCE)

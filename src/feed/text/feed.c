@@ -130,14 +130,14 @@ static bool prepare_files(struct text_feed *feed, struct error *err)
     return true;
 }
 
-/* Many small files are bound by the store's delay, and large ones by the processor. Pipes and
+/* Many small files are bound by the store's delay, and large ones mostly by the processor. Pipes and
  * transforms go one at a time, as their scripts may expect. */
 static void choose_width(struct text_feed *feed)
 {
     struct feed *base = &feed->feed;
     bool are_small = base->total_bytes < base->lane_count * 4 * MIB;
-    base->threads =
-        are_small ? MAX(feed->agreement.request->store->parallel_reads, usable_cores()) : usable_cores();
+    size_t reads = feed->agreement.request->store->parallel_reads / (are_small ? 1 : 4);
+    base->threads = MAX(MIN(reads, base->lane_count), usable_cores());
     base->lanes_at_once = 1;
     feed->lanes_once_settled = base->is_live ? 1 : base->threads;
     if (base->is_live)

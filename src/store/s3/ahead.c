@@ -3,15 +3,15 @@
 #include "base/wait.h"
 
 #define FIRST_WINDOW (8 * MIB)
-#define WIDEST_WINDOW (64 * MIB)
+#define WIDEST_WINDOW (80 * MIB)
 #define IDLE_WINDOW MIB
 #define RESTED_WINDOW PART_SIZE
 #define NARROWEST_WINDOW (32 * KIB)
 #define WINDOW_GROWTH 4 /* bytes of window for each byte read */
 
 /* A request is worth its round trip from this size; larger windows are cut into this many. */
-#define GOOD_REQUEST MIB
-#define REQUESTS_A_WINDOW 12
+#define GOOD_REQUEST (2 * MIB)
+#define REQUESTS_A_WINDOW 10
 
 /* Near ranges share a request if the gap is tiny, or small beside them. */
 #define JOINED_LIMIT (2 * MIB)

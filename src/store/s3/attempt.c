@@ -11,7 +11,7 @@
 /* A page of 1000 keys of the greatest length, each byte encoded, is under 4 MiB. */
 #define LISTING_LIMIT (8 * MIB)
 #define COMPLAINT_LIMIT (64 * KIB)
-#define RECEIVE_BUFFER (128 * KIB)
+#define RECEIVE_BUFFER (256 * KIB)
 
 static long http_status(const struct attempt *attempt)
 {
