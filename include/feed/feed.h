@@ -55,6 +55,7 @@ struct feed {
     size_t lane_count;
     atomic_size_t lanes_at_once; /* how many may be open; the feed may change it as it goes */
     size_t threads;              /* how many calls are worth running at once */
+    bool opens_early;            /* lanes open as soon as they may, not when work runs out */
     uint64_t total_bytes;        /* in the store, for showing progress; 0 if unknown */
     bool is_live;                /* a pipe or a child is at the other end, so it cannot rest */
     /* The files that it reads, for the log and the status pages. Lives as long as the feed. */

@@ -100,14 +100,15 @@ static struct task new_task(struct pump *pump)
 {
     struct feed *feed = pump->feed;
     bool has_room = pump->pieces < 4 * feed->threads;
+    bool may_open =
+        pump->next_lane < feed->lane_count && pump->slot_count < atomic_load(&feed->lanes_at_once);
+    if (may_open && feed->opens_early)
+        return (struct task){OPEN, NULL, NULL};
     for (struct slot *slot = pump->slots; slot; slot = slot->next) {
         if (!slot->busy && !slot->ended && slot->pieces <= feed->threads && (has_room || slot == pump->slots))
             return (struct task){TAKE, slot, NULL};
     }
-    if (has_room && pump->next_lane < feed->lane_count &&
-        pump->slot_count < atomic_load(&feed->lanes_at_once))
-        return (struct task){OPEN, NULL, NULL};
-    return (struct task){NOTHING, NULL, NULL};
+    return (struct task){may_open && has_room ? OPEN : NOTHING, NULL, NULL};
 }
 
 static struct task next_task(struct pump *pump)

@@ -130,16 +130,17 @@ static bool prepare_files(struct text_feed *feed, struct error *err)
     return true;
 }
 
-/* Many small files are bound by the store's delay, and large ones mostly by the processor. Pipes and
- * transforms go one at a time, as their scripts may expect. */
+/* A slow store fetches ahead for each open file, so its delay is hidden by opening many, the more the
+ * smaller they are. Pipes and transforms go one at a time, as their scripts may expect. */
 static void choose_width(struct text_feed *feed)
 {
     struct feed *base = &feed->feed;
     bool are_small = base->total_bytes < base->lane_count * 4 * MIB;
     size_t reads = feed->agreement.request->store->parallel_reads / (are_small ? 1 : 4);
-    base->threads = MAX(MIN(reads, base->lane_count), usable_cores());
+    base->threads = usable_cores();
+    base->opens_early = reads > base->threads;
     base->lanes_at_once = 1;
-    feed->lanes_once_settled = base->is_live ? 1 : base->threads;
+    feed->lanes_once_settled = base->is_live ? 1 : MAX(reads, base->threads);
     if (base->is_live)
         base->total_bytes = 0;
 }
