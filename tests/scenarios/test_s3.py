@@ -8,6 +8,7 @@ import shutil
 import socket
 import ssl
 import threading
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -48,11 +49,12 @@ class S3Scenario(Scenario):
             list(pool.map(self.upload, objects.keys(), objects.values()))
 
     def serve(self, *flags, fault=lambda exchange: None, tls=None, **variables):
-        """A server behind a new self.proxy."""
+        """A server that reads through a new self.proxy. Its buffers follow its cores, so it gets two."""
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
         self.proxy = Proxy(self.minio.port, fault, tls)
         self.addCleanup(self.proxy.close)
         env = {**self.minio.environment(self.proxy.port, "https" if tls else "http"), **variables}
-        return self.start(*flags, folder=f"s3://{self.bucket}/in", env=env)
+        return self.start(*flags, folder=f"s3://{self.bucket}/in", env=env, wrapper=["taskset", "-c", cores])
 
     def reads(self):
         return [exchange for exchange in self.proxy.seen if exchange.size > 1]
@@ -163,9 +165,10 @@ class Reading(S3Scenario):
 
     def test_stalled_scans_share_one_bound_on_memory(self):
         self.upload("a.csv", ROWS * 6)
+        self.upload_all({f"d/{n}": sample_rows(1) * 200_000 for n in range(32)})
         server = self.serve()
-        for _ in range(12):
-            next(server.ask("a.csv", small_window=True).blocks())
+        for path in ["a.csv", "d/"] * 6:
+            next(server.ask(path, small_window=True).blocks())
         self.assert_same(server.read("a.csv"), ROWS * 6)
         if not SANITIZED:
             self.assertLess(server.megabytes(), 256)
@@ -184,6 +187,14 @@ class Reading(S3Scenario):
                     change()
             self.upload("a.csv", ROWS)
             self.fails(f"in/a.csv changed while .*{sign}", self.serve(fault=fault, **NO_KEYS).read, "a.csv")
+
+    def test_reading_ahead_does_not_hide_a_change(self):
+        self.upload("a.csv", ROWS * 3)
+        blocks = self.serve().ask("a.csv", small_window=True).blocks()
+        next(blocks)
+        time.sleep(0.5)  # a slow reader, for whom all of it is fetched meanwhile
+        self.upload("a.csv", b"1\n")
+        self.fails("in/a.csv changed while", list, blocks)
 
     def test_writing_is_refused(self):
         self.fails("^403 .*S3 is served read-only", self.serve().write, "a.csv", b"1\n")

@@ -4,7 +4,7 @@
 
 #define FIRST_WINDOW (8 * MIB)
 #define WIDEST_WINDOW (80 * MIB)
-#define IDLE_WINDOW MIB
+#define IDLE_WINDOW PART_SIZE
 #define RESTED_WINDOW PART_SIZE
 #define NARROWEST_WINDOW (32 * KIB)
 #define WINDOW_GROWTH 4 /* bytes of window for each byte read */
@@ -21,7 +21,7 @@
 #define IDLE_SECONDS 2.0
 #define ASLEEP_SECONDS 20.0
 #define REBALANCE_SECONDS 0.05
-#define FRESH_SECONDS 0.02
+#define FRESH_SECONDS 0.05
 
 struct stream {
     struct ahead_object *object;
@@ -63,7 +63,9 @@ static uint64_t next_request(const struct stream *stream)
 {
     uint64_t width = window(stream), left = stream->end - stream->fetched;
     uint64_t size = MAX(GOOD_REQUEST, width / REQUESTS_A_WINDOW / PART_SIZE * PART_SIZE);
-    size = MIN(left, stream->cursor + width >= stream->end ? size : MIN(size, width / 2));
+    if (stream->cursor + width >= stream->end) /* a short tail is not worth a request of its own */
+        return left < size + size / 2 ? left : size;
+    size = MIN(left, MIN(size, width / 2));
     return stream->fetched + size <= stream->cursor + width ? size : 0;
 }
 
@@ -322,7 +324,7 @@ static bool copy_from(struct ahead_object *object, struct part *part, struct byt
     part->users++;
     bool ok = part_wait(pool, part, err);
     if (ok) {
-        bool is_fresh = clock_seconds() - part->arrived_at < FRESH_SECONDS;
+        bool is_fresh = clock_seconds() - MAX(part->arrived_at, object->first_read_at) < FRESH_SECONDS;
         object->stale_bytes = is_fresh ? 0 : object->stale_bytes + range.size;
         pthread_mutex_unlock(&pool->lock);
         memcpy(into, part->data + (range.offset - part->range.offset), range.size);
@@ -338,6 +340,8 @@ bool read_ahead_take(struct ahead_object *object, struct byte_range range, char 
 {
     bool ok = true;
     lock(object);
+    if (object->first_read_at == 0)
+        object->first_read_at = clock_seconds();
     struct stream *stream = find_stream(object, range.offset);
     if (stream)
         hurry(stream, range);

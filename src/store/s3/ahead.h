@@ -16,6 +16,7 @@ struct ahead_object {
     const char *key;
     struct s3_version version;
     LIST_HEAD(, stream) streams;
+    double first_read_at;
     uint64_t stale_bytes;
 };
 
@@ -25,7 +26,7 @@ void read_ahead_expect(struct ahead_object *object, const struct byte_range *ran
 bool read_ahead_take(struct ahead_object *object, struct byte_range range, char *into, size_t *taken,
                      struct error *err);
 
-/* How much has been read since the service last showed that the object is unchanged. */
+/* How much of the latest reading was of bytes that had been waiting for a slow reader. */
 uint64_t read_ahead_stale_bytes(struct ahead_object *object);
 
 /* Drops what was fetched, except the little that the next reads want. The ranges are still expected. */

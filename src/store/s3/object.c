@@ -4,8 +4,9 @@
 
 #include <inttypes.h>
 
-/* Reads this soon after a reply are as good as that reply, so most objects need no last request. */
-#define STALE_LIMIT MIB
+/* A change cannot spoil bytes that have been fetched, so most objects end with no last request. But
+ * reading far ahead of a slow scan must not hide a change that the scan would otherwise have met. */
+#define STALE_LIMIT (4 * MIB)
 
 struct object {
     struct store_file file;
