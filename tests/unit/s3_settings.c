@@ -160,5 +160,7 @@ int main(void)
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     unlink(credentials_path);
     unlink(config_path);
+    clearenv();
+    apr_pool_destroy(pool);
     return failed;
 }

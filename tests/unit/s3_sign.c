@@ -65,5 +65,7 @@ int main(void)
         cmocka_unit_test(encodes_all_but_unreserved_characters),
     };
     pool = pool_new();
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    apr_pool_destroy(pool);
+    return failed;
 }
