@@ -22,6 +22,21 @@ bool ordering_admit(struct ordering *ordering, const struct type *type);
 void key_append(const struct ordering *ordering, const struct type *type, const struct datum *value,
                 struct buffer *key);
 
+/* A key starts with one of these. */
+enum { KEY_NULL_FIRST, KEY_VALUE, KEY_NULL_LAST };
+
+/* Where the rest is one integer, its size in bytes; otherwise 0. */
+static inline size_t key_integer_size(const struct ordering *ordering)
+{
+    return ordering->form == FORM_32 ? 4 : ordering->form == FORM_64 ? 8 : 0;
+}
+
+static inline uint64_t key_integer(const struct ordering *ordering, int64_t number)
+{
+    uint64_t all = ordering->form == FORM_32 ? UINT32_MAX : UINT64_MAX;
+    return ((uint64_t)number ^ (ordering->descending ? all >> 1 : ~(all >> 1))) & all;
+}
+
 static inline int key_compare(struct span a, struct span b)
 {
     size_t size = a.size < b.size ? a.size : b.size;

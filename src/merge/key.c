@@ -7,7 +7,6 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { NULL_FIRST, VALUE, NULL_LAST };
 enum { MINUS_INFINITY, NEGATIVE, ZERO, POSITIVE, PLUS_INFINITY, NOT_A_NUMBER };
 
 /* Kinds of one family compare with each other. */
@@ -169,14 +168,13 @@ void key_append(const struct ordering *ordering, const struct type *type, const 
 {
     const uint64_t SIGN = UINT64_C(1) << 63, flip = ordering->descending ? UINT64_MAX : 0;
     char *out = buffer_reserve(key, 24);
-    *out++ = value ? VALUE : ordering->nulls_first ? NULL_FIRST : NULL_LAST;
+    *out++ = value ? KEY_VALUE : ordering->nulls_first ? KEY_NULL_FIRST : KEY_NULL_LAST;
     size_t start = ++key->size;
     if (!value)
         return;
-    if (ordering->form == FORM_32 || ordering->form == FORM_64) {
-        uint64_t number = (uint64_t)(type->in_bytes ? (int64_t)decimal_value(value->bytes) : value->number);
-        size_t size = ordering->form == FORM_32 ? 4 : 8;
-        out = put_big_endian(out, number ^ SIGN >> (64 - 8 * size) ^ flip, size);
+    if (key_integer_size(ordering)) {
+        int64_t number = type->in_bytes ? (int64_t)decimal_value(value->bytes) : value->number;
+        out = put_big_endian(out, key_integer(ordering, number), key_integer_size(ordering));
     } else if (ordering->form == FORM_DOUBLE) {
         out = put_big_endian(out, double_order(float_value(type, value->number)) ^ flip, 8);
     } else if (ordering->form == FORM_128) {

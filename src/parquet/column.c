@@ -328,7 +328,7 @@ bool column_is_spent(const struct column_reader *column)
 
 size_t column_memory(const struct column_reader *column)
 {
-    enum { RENDERED_VALUE = 24 };
+    enum { RENDERED_VALUE = 16 };
     const struct dictionary *dictionary = column->dictionary ? column->dictionary : column->staged.dictionary;
     size_t total = sizeof *column + pages_memory(&column->pages) + column->levels.capacity +
                    column->values.previous.capacity + vector_memory(&column->staged);

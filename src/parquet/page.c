@@ -239,23 +239,41 @@ bool pages_load(struct pages *pages, size_t large, struct error *err)
     if ((size_t)header->size <= large || header->has_checksum || !(is_plain || codec_of(pages) == SNAPPY))
         return load_whole(pages, err);
     renew(&pages->bytes, SNAPPY_PART);
+    buffer_reserve(&pages->bytes,
+                   SNAPPY_PART + SMALLEST_READ); /* a part, and a value that the last one cut */
     pages->at = 0;
     pages->unmade = (size_t)header->size;
     return take_plain(pages, level_bytes(pages), err) && (is_plain || skip_snappy_head(pages, err));
 }
 
+/* Keeps only what has not been used, since many columns of many files may be waiting between parts. */
+static void trim_stored(struct pages *pages)
+{
+    struct buffer rest = {0};
+    buffer_reserve(&rest, SNAPPY_HEAD_ROOM + pages->stored.size - pages->stored_at + PADDING);
+    rest.size = SNAPPY_HEAD_ROOM;
+    buffer_append(&rest, pages->stored.data + pages->stored_at, pages->stored.size - pages->stored_at);
+    buffer_free(&pages->stored);
+    pages->stored = rest;
+    pages->stored_at = SNAPPY_HEAD_ROOM;
+}
+
+/* A part does not say how long it is when packed. First it is taken to be like the rest of its page. */
 static bool make_snappy_part(struct pages *pages, struct error *err)
 {
-    size_t size = MIN(pages->unmade, (size_t)SNAPPY_PART);
-    size_t available = MIN(page_end(pages) - position(pages), (size_t)SNAPPY_PART_LIMIT);
-    char *packed = peek(pages, available, err);
-    if (!packed)
-        return false;
-    size_t used = snappy_unpack_part(packed, available, size, &pages->bytes);
+    size_t size = MIN(pages->unmade, (size_t)SNAPPY_PART), left = page_end(pages) - position(pages), used = 0;
+    size_t most = MIN(left, (size_t)SNAPPY_PART_LIMIT), likely = left * size / pages->unmade + SMALLEST_READ;
+    for (size_t available = 0; !used && available < most;) {
+        char *packed = peek(pages, available = available ? most : MIN(likely, most), err);
+        if (!packed)
+            return false;
+        used = snappy_unpack_part(packed, available, size, &pages->bytes);
+    }
     if (!used)
         return reload_whole(pages, err);
     pages->stored_at += used;
     pages->unmade -= size;
+    trim_stored(pages);
     return true;
 }
 

@@ -7,9 +7,12 @@
 struct rendered {
     bool is_usable; /* false if some value cannot be written, which matters only if a row has it */
     size_t longest;
+    size_t slot; /* if not 0, each cell lies in so many bytes of the text, of which the last is its size */
     const char *text;
-    struct slice cells[];
+    struct slice cells[]; /* otherwise */
 };
+
+enum { SLOT_LIMIT = 32, CACHE_LINE = 64 };
 
 static union value *scratch_values(struct cell_maker *maker, size_t count)
 {
@@ -93,6 +96,23 @@ static struct rendered *render_dictionary(struct cell_maker *maker, const struct
     return memcpy(all.data, &head, sizeof head);
 }
 
+/* Looking a cell up then misses the cache once, rather than for its place and again for its text. */
+static struct rendered *into_slots(struct rendered *packed, size_t count)
+{
+    if (!packed->is_usable || packed->longest >= SLOT_LIMIT)
+        return packed;
+    size_t slot = packed->longest < 8 ? 8 : packed->longest < 16 ? 16 : SLOT_LIMIT;
+    struct rendered *slotted = xmalloc(sizeof *slotted + CACHE_LINE + count * slot + PADDING);
+    char *text = (char *)slotted->cells + -(uintptr_t)slotted->cells % CACHE_LINE;
+    *slotted = (struct rendered){true, packed->longest, slot, text};
+    for (size_t i = 0; i < count; i++, text += slot) {
+        memcpy(text, packed->text + packed->cells[i].offset, SLOT_LIMIT);
+        text[slot - 1] = (char)packed->cells[i].size;
+    }
+    free(packed);
+    return slotted;
+}
+
 /* Two threads may both render it; one's work is dropped, and neither waits. */
 static const struct rendered *rendered_of(struct cell_maker *maker, const struct type *type,
                                           struct dictionary *dictionary)
@@ -100,7 +120,8 @@ static const struct rendered *rendered_of(struct cell_maker *maker, const struct
     void *known = atomic_load(&dictionary->rendered);
     if (known)
         return known;
-    struct rendered *made = render_dictionary(maker, type, &dictionary->values);
+    struct rendered *made =
+        into_slots(render_dictionary(maker, type, &dictionary->values), dictionary->values.count);
     if (atomic_compare_exchange_strong(&dictionary->rendered, &known, made))
         return made;
     free(made);
@@ -112,7 +133,13 @@ static void look_up(const struct rendered *rendered, const uint32_t *indexes, si
 {
     const char *text = rendered->text;
     struct span *spans = cells->spans;
-    for (size_t i = 0; i < count; i++) {
+    size_t slot = rendered->slot, slotted = slot ? count : 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < slotted; i++) {
+        const char *cell = text + indexes[i] * slot;
+        spans[i] = (struct span){cell, (unsigned char)cell[slot - 1]};
+    }
+    for (size_t i = slotted; i < count; i++) {
         struct slice cell = rendered->cells[indexes[i]];
         spans[i] = (struct span){text + cell.offset, cell.size};
     }

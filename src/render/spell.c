@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "column/digits.h"
+#include "render/spell_wide.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -208,8 +209,8 @@ ALWAYS_INLINE char *spell_each(char *out, enum kind kind, struct type type, cons
 }
 
 /* The common kinds get a loop of their own. */
-char *spell_numbers(char *out, const struct type *type, const union value *values, size_t count,
-                    struct span *spans)
+static char *spell_narrow(char *out, const struct type *type, const union value *values, size_t count,
+                          struct span *spans)
 {
     switch (type->kind) {
     case KIND_SIGNED:
@@ -221,4 +222,11 @@ char *spell_numbers(char *out, const struct type *type, const union value *value
     default:
         return spell_each(out, type->kind, *type, values, count, spans);
     }
+}
+
+void spell_numbers(char *out, const struct type *type, const union value *values, size_t count,
+                   struct span *spans)
+{
+    size_t done = spell_wide(out, type, values, count, spans);
+    spell_narrow(out + done * WIDE_SLOT_LIMIT, type, values + done, count - done, spans + done);
 }

@@ -98,7 +98,7 @@ bool condition_test_text(const struct condition *condition, const struct type *t
 
 static inline enum outcome compare(const struct test *test, const struct datum *value, struct buffer *scratch)
 {
-    if ((test->ordering.form == FORM_32 || test->ordering.form == FORM_64) && !test->type->in_bytes)
+    if (key_integer_size(&test->ordering) && !test->type->in_bytes)
         return (enum outcome)(LESS << ((value->number >= test->number) + (value->number > test->number)));
     scratch->size = 0;
     key_append(&test->ordering, test->type, value, scratch);

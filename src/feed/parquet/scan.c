@@ -9,7 +9,7 @@
 #define LANE_BYTES (4 * MIB)
 #define LANE_ROWS 65536
 #define READER_MEMORY (128 * MIB) /* for the pages of all lanes; one lane is always allowed */
-#define LARGE_PAGE (512 * KIB)
+#define LARGE_PAGE (8 * MIB)
 
 /* Lanes are announced to the store this far ahead of those that are open. */
 #define EXPECT_BYTES (24 * MIB)
