@@ -27,7 +27,7 @@ struct parquet_reader *reader_new(const struct reading *reading);
 void reader_expect(struct parquet_reader *reader);
 
 /* The next rows, making about `weight` bytes of text or fewer; NULL after the last.
- * Errors name the file and the place. */
+ * Errors name the file and the place, and end the reading. */
 bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **batch, struct error *err);
 
 bool reader_is_done(const struct parquet_reader *reader);

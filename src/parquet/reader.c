@@ -154,8 +154,10 @@ bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **ba
         return true;
     if (!reader->columns)
         open_group(reader);
-    if (!stage_rows(reader, weight, &rows, err))
+    if (!stage_rows(reader, weight, &rows, err)) {
+        close_group(reader); /* what was staged has not all been checked */
         return false;
+    }
     struct batch *made = cut_batch(reader, rows);
     if (reader->row == reader->reading.groups[reader->group].rows && !finish_group(reader, err)) {
         batch_free(made);

@@ -172,7 +172,7 @@ static size_t row_of_value(const uint8_t *levels, uint8_t present, size_t value)
 static bool make_plain(struct cell_maker *maker, const struct output *output, size_t rows,
                        struct cell_column *column, struct render_fault *fault)
 {
-    struct cursor *cursor = &maker->cursors[output->vector];
+    struct cursor *cursor = maker->cursors[output - maker->format->outputs];
     const struct vector *vector = cursor->vector;
     const struct type *type = &output->field->type;
     size_t count = vector_count_values(vector, cursor->entry, rows);
@@ -196,7 +196,7 @@ static bool make_plain(struct cell_maker *maker, const struct output *output, si
 
 static struct walk *walk_of(struct cell_maker *maker, const struct output *output)
 {
-    maker->walk.cursors = maker->cursors + output->vector;
+    maker->walk.cursors = maker->cursors[output - maker->format->outputs];
     maker->walk.first_leaf = output->field->first_leaf;
     return &maker->walk;
 }
@@ -293,6 +293,32 @@ bool make_objects(struct cell_maker *maker, size_t rows, struct cell_column *col
                   struct render_fault *fault)
 {
     return make_walked(maker, NULL, rows, column, fault);
+}
+
+static size_t leaves_of(const struct output *output)
+{
+    return output->field ? output->field->leaf_count : 0;
+}
+
+struct cell_maker cell_maker_of(const struct row_format *format, const struct constant *constants)
+{
+    size_t count = format->output_count, leaves = 0;
+    for (size_t i = 0; i < count; i++)
+        leaves += leaves_of(&format->outputs[i]);
+    struct cursor **cursors = xmalloc(count * sizeof *cursors + leaves * sizeof **cursors);
+    struct cursor *next = (void *)(cursors + count);
+    for (size_t i = 0; i < count; next += leaves_of(&format->outputs[i++]))
+        cursors[i] = next;
+    return (struct cell_maker){.format = format, .constants = constants, .cursors = cursors};
+}
+
+void cell_maker_start(struct cell_maker *maker, const struct batch *batch)
+{
+    for (size_t i = 0; i < maker->format->output_count; i++) {
+        const struct output *output = &maker->format->outputs[i];
+        for (size_t leaf = 0; leaf < leaves_of(output); leaf++)
+            maker->cursors[i][leaf] = (struct cursor){.vector = &batch->vectors[output->vector + leaf]};
+    }
 }
 
 void cell_maker_free(struct cell_maker *maker)

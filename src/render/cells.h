@@ -14,10 +14,13 @@ struct cell_column {
 struct cell_maker {
     const struct row_format *format;
     const struct constant *constants;
-    struct cursor *cursors; /* one for each vector of the batch */
+    struct cursor **cursors; /* for each output, one a leaf: a column may be asked for twice */
     struct buffer values, marks;
     struct walk walk;
 };
+
+struct cell_maker cell_maker_of(const struct row_format *format, const struct constant *constants);
+void cell_maker_start(struct cell_maker *maker, const struct batch *batch);
 
 /* Both go on from the cursors. A fault's row counts from there too. */
 bool make_cells(struct cell_maker *maker, const struct output *output, size_t rows,

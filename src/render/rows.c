@@ -21,7 +21,7 @@ struct renderer *renderer_new(const struct row_format *format, const struct cons
     size_t cells_a_row = MAX(format->output_count, (size_t)4);
     /* Odd, so that the columns of a row do not all fall into one set of the cache. */
     size_t tile_rows = MAX(TILE_CELLS / cells_a_row, (size_t)FEWEST_ROWS) | 1;
-    *renderer = (struct renderer){.maker = {.format = format, .constants = constants},
+    *renderer = (struct renderer){.maker = cell_maker_of(format, constants),
                                   .width = width,
                                   .tile_rows = tile_rows,
                                   .columns = xcalloc(width, sizeof(struct cell_column)),
@@ -111,10 +111,7 @@ static bool render_tile(struct renderer *renderer, size_t rows, struct buffer *t
 bool render_batch(struct renderer *renderer, const struct batch *batch, struct buffer *text, uint32_t *ends,
                   struct render_fault *fault)
 {
-    struct cell_maker *maker = &renderer->maker;
-    maker->cursors = xrealloc(maker->cursors, batch->vector_count * sizeof *maker->cursors);
-    for (size_t i = 0; i < batch->vector_count; i++)
-        maker->cursors[i] = (struct cursor){.vector = &batch->vectors[i]};
+    cell_maker_start(&renderer->maker, batch);
     for (size_t first = 0; first < batch->rows; first += renderer->tile_rows) {
         if (!render_tile(renderer, MIN(batch->rows - first, renderer->tile_rows), text, ends + first,
                          fault)) {
