@@ -1,0 +1,133 @@
+/* Any text, in any dialect, comes back as itself from a reader that follows the database's rules. */
+#include "check.h"
+
+#include "base/memory.h"
+#include "render/guard.h"
+#include "render/marks.h"
+
+static const char ALPHABET[] = "\"'\\,|\t\n\r.N#: 01\xc3";
+
+static char random_byte(uint64_t *seed, size_t rarity)
+{
+    return random_below(seed, rarity) ? 'a' : ALPHABET[random_below(seed, sizeof ALPHABET)];
+}
+
+TEST(vector_marks_equal_scalar_ones)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 1000; round++) {
+        char data[3 * 64];
+        uint64_t wanted[3], got[3];
+        struct byte_set set = {.count = 1 + random_below(&seed, BYTE_SET_LIMIT)};
+        for (size_t i = 0; i < set.count; i++)
+            set.bytes[i] = random_byte(&seed, 1);
+        for (size_t i = 0; i < sizeof data; i++)
+            data[i] = random_byte(&seed, 2);
+        mark_bytes_scalar(data, 3, &set, wanted);
+        mark_bytes(data, 3, &set, got);
+        assert_memory_equal(got, wanted, sizeof got);
+        mark_bytes_baseline(data, 3, &set, got);
+        assert_memory_equal(got, wanted, sizeof got);
+    }
+}
+
+static void assert_is_data(const struct style *style, char byte)
+{
+    assert_true(byte != '\n' && byte != '\r' && byte != *style->delimiter);
+}
+
+static void read_csv(const struct style *style, struct span field, struct buffer *value)
+{
+    bool is_quoted = false;
+    assert_false(field.size == 2 && memcmp(field.data, "\\.", 2) == 0);
+    for (const char *at = field.data, *end = at + field.size; at < end; at++) {
+        if (is_quoted && *at == style->escape && at + 1 < end &&
+            (at[1] == style->escape || at[1] == style->quote)) {
+            buffer_append(value, ++at, 1);
+        } else if (*at == style->quote) {
+            is_quoted = !is_quoted;
+        } else {
+            if (!is_quoted)
+                assert_is_data(style, *at);
+            buffer_append(value, at, 1);
+        }
+    }
+    assert_false(is_quoted);
+}
+
+static void read_text(const struct style *style, struct span field, struct buffer *value)
+{
+    const char *end = field.data + field.size;
+    for (const char *at = field.data; at + 1 < end; at += *at == '\\' ? 2 : 1)
+        assert_false(at[0] == '\\' && at[1] == '.');
+    for (const char *at = field.data; at < end; at++) {
+        char byte = *at;
+        assert_is_data(style, byte);
+        if (style->has_escape && byte == style->escape) {
+            assert_true(++at < end && *at != '\n' && *at != '\r' && !strchr("xbfv", *at));
+            byte = *at == 'n' ? '\n' : *at == 'r' ? '\r' : *at == 't' ? '\t' : *at;
+            if (*at >= '0' && *at <= '7') {
+                byte = (char)((at[0] - '0') << 6 | (at[1] - '0') << 3 | (at[2] - '0'));
+                at += 2;
+            }
+        }
+        buffer_append(value, &byte, 1);
+    }
+}
+
+static bool random_style(uint64_t *seed, struct style *style)
+{
+    static const char *const DELIMITERS[] = {NULL, "|", " ", ":", "."}, *const NULLS[] = {NULL, "", "N", "a",
+                                                                                          "\\\\"};
+    struct dialect dialect = {.csv = random_below(seed, 2), .quote = "\"'"[random_below(seed, 2)]};
+    struct error err;
+    dialect.escape = (dialect.csv ? "\"'\\" : "\\#o")[random_below(seed, 3)];
+    return style_init(style, &dialect, DELIMITERS[random_below(seed, 5)], NULLS[random_below(seed, 5)], &err);
+}
+
+TEST(fields_read_back_as_their_values)
+{
+    enum { COUNT = 6 };
+    uint64_t seed = 2;
+    for (int round = 0; round < 20000; round++) {
+        struct style style;
+        struct vector vector = {.in_bytes = true};
+        struct span spans[COUNT];
+        struct cells cells = {.spans = spans};
+        struct buffer marks = {0}, read = {0};
+        assert_true(random_style(&seed, &style));
+        for (size_t n = 0, rarity = 1 + random_below(&seed, 2) * random_below(&seed, 99); n < COUNT; n++) {
+            size_t size = random_below(&seed, n % 2 ? 4 : 150);
+            vector_add_values(&vector, 1)->bytes = (struct slice){(uint32_t)vector.heap.size, (uint32_t)size};
+            for (char *text = vector_add_bytes(&vector, size); size--;)
+                text[size] = random_byte(&seed, rarity);
+        }
+        const char *cause =
+            guard_values(&style, vector.heap.data, vector_values(&vector), COUNT, &cells, &marks);
+        if (cause) /* only where the dialect has no way to write it */
+            assert_true(!style.csv &&
+                        (!style.has_escape || vector_get(&vector, cells.failed).bytes.size == 0));
+        for (size_t n = 0; n < (cause ? cells.failed : COUNT); n++, read.size = 0) {
+            struct span value = vector_get(&vector, n).bytes;
+            assert_false(spans[n].size == style.null_size &&
+                         memcmp(spans[n].data, style.null, style.null_size) == 0);
+            assert_true(cause || spans[n].size <= cells.longest);
+            (style.csv ? read_csv : read_text)(&style, spans[n], &read);
+            assert_int_equal(read.size, value.size);
+            assert_memory_equal(buffer_text(&read), value.data, value.size);
+        }
+        vector_clear(&vector);
+        buffer_free(&cells.guarded);
+        buffer_free(&marks);
+        buffer_free(&read);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(vector_marks_equal_scalar_ones),
+        cmocka_unit_test(fields_read_back_as_their_values),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
