@@ -17,6 +17,9 @@ struct pump_hooks {
     void *owner;
 };
 
+/* For a new feed's request: smaller, the more readers there are to hold one. */
+size_t pump_block_size(unsigned segment_count);
+
 /* Takes ownership of the feed. */
 struct pump *pump_start(struct feed *feed, const struct pump_hooks *hooks);
 

@@ -7,6 +7,9 @@
 /* A worker goes to the back of the pool's queue after this many tasks, so that scans share it. */
 enum { TASKS_A_TURN = 64 };
 
+/* This many pumps may each run ahead in full. */
+enum { FULL_PUMPS = 4 };
+
 /* What a block counts for beyond its rows, so that a queue of tiny ones is bounded too. */
 #define BLOCK_OVERHEAD (4 * KIB)
 /* A range keeps a file open, so even a tiny one counts for this much. */
@@ -37,7 +40,7 @@ struct pump {
     struct slot *slots; /* open lanes, in order */
     size_t slot_count, next_lane, pieces;
     struct block *ready, **ready_end, *last_block;
-    size_t ready_weight, ready_limit;
+    size_t ready_weight;
     size_t running, waiting; /* runners at work; slots in a wait */
     uint64_t progress;
     bool interleave, resting, rested, stopping, failed, taker_waits, has_news;
@@ -53,6 +56,24 @@ struct task {
     struct slot *slot;
     struct piece *piece;
 };
+
+static atomic_size_t pump_count;
+
+/* How far one pump may run ahead. Past a few, they share a budget, so stalled scans add up to little. */
+static size_t ready_limit(void)
+{
+    return 2 * MIB * MAX(usable_cores(), (size_t)2) * FULL_PUMPS /
+               MAX(atomic_load(&pump_count), (size_t)FULL_PUMPS) +
+           1;
+}
+
+size_t pump_block_size(unsigned segment_count)
+{
+    size_t pumps = atomic_load(&pump_count);
+    return pumps > 8 * FULL_PUMPS                         ? 64 * KIB
+           : segment_count > 32 || pumps > 2 * FULL_PUMPS ? 128 * KIB
+                                                          : 256 * KIB;
+}
 
 static size_t weight(const struct block *block)
 {
@@ -120,7 +141,7 @@ static struct task next_task(struct pump *pump)
         return task;
     if (pump->resting)
         return (struct task){!pump->rested && pump->running == 1 ? REST : NOTHING, NULL, NULL};
-    return pump->ready_weight < pump->ready_limit ? new_task(pump) : task;
+    return pump->ready_weight < ready_limit() ? new_task(pump) : task;
 }
 
 static void add_runner(struct pump *pump)
@@ -332,6 +353,7 @@ static void destroy(struct pump *pump)
     block_free(pump->last_block);
     pump->feed->ops->close(pump->feed);
     pump->hooks.stopped(pump->hooks.owner);
+    pump_count--;
     pthread_mutex_destroy(&pump->lock);
     free(pump);
 }
@@ -369,7 +391,7 @@ struct pump *pump_start(struct feed *feed, const struct pump_hooks *hooks)
     pump->feed = feed;
     pump->hooks = *hooks;
     pump->ready_end = &pump->ready;
-    pump->ready_limit = 2 * MIB * MAX(usable_cores(), (size_t)2);
+    pump_count++;
     for (size_t i = 0; i < feed->threads; i++) {
         pump->runners[i] = (struct runner){{.run = run}, pump, pump->idle};
         pump->idle = &pump->runners[i];
@@ -411,7 +433,7 @@ enum step pump_take(struct pump *pump, bool is_first, struct block **block, stru
         step = all_made && !pump->ready ? STEP_END : STEP_WAIT;
         pump->taker_waits = true;
     }
-    if (step == STEP_WAIT || pump->ready_weight <= pump->ready_limit / 2) /* wake for a batch, not for one */
+    if (step == STEP_WAIT || pump->ready_weight <= ready_limit() / 2) /* wake for a batch, not for one */
         add_runner_if_useful(pump);
     pthread_mutex_unlock(&pump->lock);
     return step;

@@ -69,7 +69,8 @@ static char *next_line(char **text)
 
 static bool parse_first_line(struct head *head, char *line, struct error *err)
 {
-    const char *method = strsep(&line, " ");
+    const char *method = line ? line : "";
+    strsep(&line, " ");
     char *version = line ? strrchr(line, ' ') : NULL;
     head->is_post = strcmp(method, "POST") == 0;
     if (!version || strncmp(version, " HTTP/1.", 8) != 0 || (!head->is_post && strcmp(method, "GET") != 0))

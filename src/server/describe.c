@@ -13,7 +13,7 @@ static const char *split_folder(struct settings *settings, apr_pool_t *pool)
 {
     const char *path = settings->describe;
     char root[PATH_MAX];
-    if (strstr(settings->directory, "://") || (*path != '/' && strncmp(path, "../", 3) != 0))
+    if (strstr(settings->directory, "://") || (*path != '/' && strstr(path, "../") != path))
         return path;
     size_t size = realpath(settings->directory, root) ? strlen(root) : 0;
     if (size > 1 && strncmp(path, root, size) == 0 && path[size] == '/' && path[size + 1])

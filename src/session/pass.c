@@ -6,7 +6,7 @@
 /* Segments connect within moments of each other. Without this pause, the first would have all of a
  * small file in its socket before the others came. */
 enum { GRACE_MS = 50 };
-#define WORTH_SHARING (256 * KIB)
+#define WORTH_SHARING (32 * KIB)
 
 pthread_mutex_t scan_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -181,7 +181,7 @@ struct pass *pass_start(const struct visit *visit)
                                           .forced_files = settings->forced_files,
                                           .dialect = head->dialect,
                                           .max_row = settings->max_row,
-                                          .block_size = head->segment_count > 32 ? 128 * KIB : 256 * KIB,
+                                          .block_size = pump_block_size((unsigned)head->segment_count),
                                           .segment_count = *head->id ? (unsigned)head->segment_count : 1};
     TAILQ_INIT(&pass->readers);
     TAILQ_INIT(&pass->line);

@@ -72,12 +72,12 @@ class Limits(Scenario):
     @unittest.skipIf(SANITIZED, "it measures memory")
     def test_stalled_readers_hold_one_block_each(self):
         self.save("a.gz", gzip.compress(sample_rows(40_000), 1) * 1000)
-        server, xid = self.start(), new_transaction()
-        for connection in [server.ask("a.gz", CSV, xid, n, 256, small_window=True) for n in range(256)]:
-            connection.head()
-        sent = []
-        eventually(lambda: sent.append(server.status()["sent_bytes"]) or sent[-30:] == sent[-1:] * 30)
-        self.assertLess(server.megabytes(), 100)
+        for xids, megabytes in ([new_transaction()] * 256, 100), ([new_transaction() for _ in range(256)], 220):
+            server, sent = self.start(), []
+            for segment, xid in enumerate(xids):
+                server.ask("a.gz", CSV, xid, segment, 256, small_window=True).head()
+            eventually(lambda: sent.append(server.page("status").splitlines()[1]) or sent[-50:] == sent[-1:] * 50)
+            self.assertLess(server.megabytes(), megabytes)
 
     def test_out_of_descriptors_it_recovers(self):
         self.save("a", b"1\n")

@@ -1,0 +1,193 @@
+"""Many statements at once, of every kind, with faults. Each ends exactly right, or in an error that it had cause for.
+
+GPFDIST_SOAK=N makes it N times as long; from 10 up it holds about 1,000 connections.
+GPFDIST_SEED picks other statements.
+"""
+import collections
+import gzip
+import hashlib
+import os
+import random
+import resource
+import shutil
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import (CSV, CSV_HEADER, SANITIZED, SOURCE, Failed, Insert, Scenario, eventually, new_transaction,
+                     sample_rows)
+from test_codecs import PACK
+
+SCALE = int(os.environ.get("GPFDIST_SOAK", 1))
+SEED = int(os.environ.get("GPFDIST_SEED", 1))
+AT_ONCE = min(25 * SCALE, 250)  # statements, of four segments on average
+DISK_SIZE = 400_000  # no file can grow past this
+
+TRANSFORMS = b"""VERSION: 1.0.0.1
+TRANSFORMATIONS:
+  in: {TYPE: input, COMMAND: cat %filename%}
+  out: {TYPE: output, COMMAND: cp /dev/stdin %filename%}
+"""
+
+
+def digest(rows):
+    return hashlib.sha256(b"".join(sorted(rows.splitlines(keepends=True)))).digest()
+
+
+class Soak(Scenario):
+    def setUp(self):
+        super().setUp()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        self.save("t.yaml", TRANSFORMS)
+        self.restart()
+
+    def restart(self):
+        self.server = self.start("-c", "t.yaml", "-l", "/dev/null", "-t", 60, "-w", 60, "-z", 512,
+                                 wrapper=["prlimit", f"--fsize={DISK_SIZE}"])
+
+    def make_sources(self):
+        self.rows = rows = sample_rows(15_000)
+        self.save("a.csv", rows)
+        for suffix, pack in PACK.items():
+            self.save("a." + suffix, pack(rows))
+        for n in range(30):
+            part = b"h\n" + sample_rows(500, 500 * n)
+            self.save(f"untidy/{n}", part.replace(b"\n", b"\r\n") if n % 3 == 1 else part[:-1] if n == 2 else part)
+        sources = [("a.csv", CSV, {}), ("untidy", CSV_HEADER, {}), ("a.csv", CSV, {"X-GP-TRANSFORM": "in"}),
+                   *[("a." + suffix, CSV, {}) for suffix in PACK]]
+        self.sources = [(*source, digest(rows)) for source in sources]
+        for name, path in ("sales", "sales"), ("events", "events?sorted=at"):
+            shutil.copytree(SOURCE / "examples" / name, self.folder / name)
+            self.sources.append((path, CSV, {}, digest(self.server.read(path))))
+
+    def fill_pipe(self, name):
+        try:
+            with open(os.open(self.folder / name, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+                os.set_blocking(pipe.fileno(), True)
+                pipe.write(self.rows)
+        except OSError:  # the server was killed, or every segment hung up
+            pass
+
+    def load(self, server, dice, number):
+        path, form, headers, wanted = dice.choice(self.sources)
+        if dice.random() < 0.1:
+            path, form, headers, wanted = f"pipe{number}", CSV, {}, digest(self.rows)
+            os.mkfifo(self.folder / path)
+        xid, came, got = new_transaction(), dice.randint(1, 7), []
+        count = came + dice.choice([0, 0, 5])
+        connections = [server.ask(path, form, xid, n, count, headers, small_window=n % 2) for n in range(came)]
+        try:
+            if path.startswith("pipe"):
+                connections[0].head()
+                threading.Thread(target=self.fill_pipe, args=[path], daemon=True).start()
+            if dice.random() < 0.15:
+                next(connections[0].blocks(), None)
+                return "load hung up"
+            time.sleep(dice.choice([0, 0, 0.3]))
+            got = [connection.rows() for connection in connections]
+            if count > came:
+                got.append(server.read(path, form, xid, came, count, headers))
+        finally:
+            for connection in connections:
+                connection.close()
+        self.assertEqual(digest(b"".join(got)), wanted, path)
+        return "load right"
+
+    def send_with_faults(self, insert, body, dice):
+        fault = dice.choice([None, None, "cut", "unanswered", "repeat", "stall"])
+        if fault == "stall":
+            connection = insert.start(insert.seq + 1, body[:9], len(body))
+            time.sleep(0.2)
+            connection.socket.sendall(body[9:])
+            connection.head()
+        elif fault:
+            insert.start(insert.seq + 1, body[:len(body) // 2] if fault == "cut" else body, len(body))
+            if fault == "repeat":
+                insert.connection.head()
+            insert.reconnect()
+        insert.write(body)
+
+    def unload(self, server, dice, number):
+        kind = dice.choice(["csv", "csv", "full", "gz", "transform", "pipe"])
+        path, xid, count = self.folder / f"out{number}.{kind}", new_transaction(), dice.randint(1, 7)
+        headers = {"X-GP-TRANSFORM": "out"} if kind == "transform" else {}
+        bodies = [sample_rows(dice.randint(1, 6000 if kind == "full" else 400), 10_000 * n) for n in range(2 * count)]
+        inserts, acknowledged, drained = [], [], []
+        if kind == "pipe":
+            os.mkfifo(path)
+            reader = threading.Thread(target=lambda: drained.append(path.read_bytes()), daemon=True)
+            reader.start()
+        try:
+            inserts.extend(Insert(server, path.name, xid, n, count, headers) for n in range(count))
+            for n, body in enumerate(bodies):
+                self.send_with_faults(inserts[n % count], body, dice)
+                acknowledged.append(body)
+            for insert in inserts:
+                insert.done()
+        except (Failed, OSError) as error:
+            if kind in ("csv", "full") and acknowledged:
+                self.assertTrue(path.read_bytes().startswith(b"".join(acknowledged)))
+            if "File too large" not in str(error):
+                raise
+            self.assertEqual((kind, path.read_bytes()), ("full", b"".join(acknowledged)))
+            return "disk full"
+        finally:
+            for insert in inserts:
+                insert.connection.close()
+        if kind == "pipe":
+            reader.join()
+        written = drained[0] if drained else path.read_bytes()
+        self.assert_same(gzip.decompress(written) if kind == "gz" else written, b"".join(bodies))
+        path.unlink()
+        return "unload right"
+
+    def statement(self, number):
+        dice, server = random.Random(SEED << 32 | number), self.server
+        try:
+            return dice.choice([self.load, self.unload])(server, dice, number)
+        except (Failed, OSError):
+            if server is self.server:
+                raise
+            return "killed"
+
+    def test_statements_under_faults(self):
+        self.make_sources()
+        outcomes, most_connections, total = collections.Counter(), 0, 200 * SCALE
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            for number, outcome in enumerate(pool.map(self.statement, range(total))):
+                outcomes[outcome] += 1
+                if number % 20 == 0:
+                    most_connections = max(most_connections, self.server.status()["connections"])
+                if number in (total // 4, total // 2):
+                    victim = self.server
+                    self.restart()
+                    victim.kill()
+        if SCALE > 1:
+            print(dict(outcomes), most_connections, "connections at once", file=sys.stderr)
+        self.assertGreater(outcomes["load right"] + outcomes["unload right"], total / 3)
+        self.assertTrue(outcomes["disk full"] and outcomes["load hung up"])
+        eventually(lambda: not self.server.children())
+
+    def test_memory_and_descriptors_stay_flat(self):
+        """Remembered keys take memory up to their limit, so only a long run includes sessions that leave one."""
+        self.save("a.csv", b"1\n")
+        self.save("a.gz", gzip.compress(b"1\n"))
+        server, sessions, sizes = self.server, 1000 * SCALE, []
+        idle = server.descriptors()
+
+        def session(number):
+            if number % 50 == 0:
+                server.write("out", b"1\n")
+            else:
+                path = "a.gz" if number % 2 else "a.csv"
+                self.assertEqual(server.read(path, count=2 if SCALE >= 100 else 1), b"1\n")
+        with ThreadPoolExecutor(4) as pool:
+            for part in range(4):
+                list(pool.map(session, range(sessions // 4)))
+                eventually(lambda: server.descriptors() == idle)
+                sizes.append(server.megabytes("RssAnon"))
+        if SCALE > 1:
+            print(f"MB after each {sessions // 4} sessions:", sizes, file=sys.stderr)
+        if not SANITIZED:
+            self.assertLess(sizes[3] - sizes[2], 2)
