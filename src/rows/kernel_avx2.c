@@ -4,6 +4,7 @@
 #include "rows/kernel_clmul.h"
 
 #define VECTOR __attribute__((target("avx2,bmi,bmi2,popcnt,pclmul")))
+#define REGISTER_SIZE 32
 
 VECTOR static inline uint64_t match32(const char *p, char c)
 {

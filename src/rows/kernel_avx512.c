@@ -4,6 +4,7 @@
 #include "rows/kernel_clmul.h"
 
 #define VECTOR __attribute__((target("avx512bw,bmi,bmi2,lzcnt,popcnt,pclmul")))
+#define REGISTER_SIZE 64
 
 VECTOR static inline uint64_t match(const char *p, char c)
 {

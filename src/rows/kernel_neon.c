@@ -4,6 +4,7 @@
 #include <arm_neon.h>
 
 #define VECTOR
+#define REGISTER_SIZE 16
 #define running_parity parity_by_shifts
 
 static inline uint8x16_t weighted_match(const char *p, char c)

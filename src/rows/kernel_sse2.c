@@ -4,6 +4,7 @@
 #include <emmintrin.h>
 
 #define VECTOR
+#define REGISTER_SIZE 16
 #define running_parity parity_by_shifts
 
 static inline uint64_t match16(const char *p, char c)
