@@ -82,6 +82,7 @@ struct feed_request {
     size_t max_row;
     size_t block_size; /* what a block in memory should come to: a stalled reader holds one */
     unsigned segment_count;
+    bool wants_bytes; /* its blocks will be encrypted or packed, so ranges of files would not do */
 };
 
 /* Lists the files and picks their format. An error here refuses the request, with its status.

@@ -9,7 +9,7 @@ struct pump;
 /* Called on workers, with no lock of the pump's held. */
 struct pump_hooks {
     /* Optional: last, parallel work on each block. */
-    bool (*prepare)(void *owner, struct block *block, struct error *err);
+    void (*prepare)(void *owner, struct block *block);
     /* pump_take has something new to say. */
     void (*changed)(void *owner);
     /* After pump_stop, once the feed is closed. The last call. */

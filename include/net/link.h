@@ -26,7 +26,7 @@ void link_open(struct link *link, int fd, SSL_CTX *context);
  * until a later write or a flush. After FLOW_BLOCKED, write the same bytes again. */
 enum flow link_read(struct link *link, struct room *room);
 enum flow link_write(struct link *link, struct span *data, bool more);
-enum flow link_write_file(struct link *link, int file, uint64_t *offset, uint64_t end);
+enum flow link_write_file(struct link *link, int file, uint64_t *offset, uint64_t end); /* not under TLS */
 
 /* FLOW_MOVED once nothing is held back. */
 enum flow link_flush(struct link *link);

@@ -237,13 +237,13 @@ static void run_stage(struct pump *pump, struct slot *slot, struct piece *piece)
     struct error err;
     const struct lane_ops *ops = slot->lane->ops;
     const struct pump_hooks *hooks = &pump->hooks;
-    bool ok;
+    bool ok = true;
     piece->busy = true;
     leave_lock(pump);
     if (piece->stage < ops->stage_count)
         ok = ops->stages[piece->stage].run(slot->lane, piece, &err);
-    else
-        ok = !hooks->prepare || !piece->block || hooks->prepare(hooks->owner, piece->block, &err);
+    else if (hooks->prepare && piece->block)
+        hooks->prepare(hooks->owner, piece->block);
     pthread_mutex_lock(&pump->lock);
     piece->busy = false;
     piece->stage++;

@@ -1,6 +1,5 @@
 #include "net/link.h"
 
-#include "base/io.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -14,8 +13,7 @@
 #include <unistd.h>
 
 /* TLS records are 16 KiB. Several leave in one call. */
-#define TLS_CHUNK (64 * KIB)
-#define TLS_BATCH (2 * TLS_CHUNK + KIB)
+#define TLS_BATCH (128 * KIB)
 
 /* What waits in a slow reader's socket could have gone to a faster one. */
 static const int UNSENT_LIMIT = 256 * 1024;
@@ -95,24 +93,8 @@ enum flow link_write(struct link *link, struct span *data, bool more)
     return flow;
 }
 
-/* The range was scanned a moment ago, so it is in the page cache. */
-static enum flow encrypt_file(struct link *link, int file, uint64_t *offset, uint64_t end)
-{
-    char chunk[TLS_CHUNK];
-    struct span data = {chunk, MIN(end - *offset, sizeof chunk)};
-    enum flow flow = FLOW_MOVED;
-    if (read_at(file, chunk, data.size, *offset) != (ssize_t)data.size)
-        return FLOW_NO_DATA;
-    while (data.size && flow == FLOW_MOVED)
-        flow = link_write(link, &data, true);
-    *offset += (size_t)(data.data - chunk);
-    return flow;
-}
-
 enum flow link_write_file(struct link *link, int file, uint64_t *offset, uint64_t end)
 {
-    if (link->tls)
-        return encrypt_file(link, file, offset, end);
     off_t at = (off_t)*offset;
     ssize_t sent = sendfile(link->fd, file, &at, end - *offset);
     *offset = (uint64_t)at;

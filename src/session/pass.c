@@ -110,26 +110,14 @@ static void on_grace_over(struct job *job)
     pthread_mutex_unlock(&scan_lock);
 }
 
-static void compress_runs(struct block *block, const char *rows, int level)
-{
-    const struct run *run = block->runs.size ? (const void *)block->runs.data : &block->place;
-    for (const char *end = rows + block->place.size; rows < end; rows += run++->size) {
-        frame_rows(&block->wire, block->name, run->offset, run->line, run->size);
-        zstd_wire_frame((struct span){rows, run->size}, level, &block->wire);
-    }
-}
-
-static bool compress_block(void *owner, struct block *block, struct error *err)
+static void compress_block(void *owner, struct block *block)
 {
     const struct pass *pass = owner;
-    struct store_file *file = block->file;
-    char *copy = file ? xmalloc(block->place.size) : NULL;
-    bool ok = !file || (file->ops->read(file, block->place.offset, copy, block->place.size, err) &&
-                        file->ops->verify(file, err));
-    if (ok)
-        compress_runs(block, file ? copy : block->data, (int)pass->settings->compress_level);
-    free(copy);
-    return ok;
+    const struct run *run = block->runs.size ? (const void *)block->runs.data : &block->place;
+    for (const char *rows = block->data; rows < block->data + block->place.size; rows += run++->size) {
+        frame_rows(&block->wire, block->name, run->offset, run->line, run->size);
+        zstd_wire_frame((struct span){rows, run->size}, (int)pass->settings->compress_level, &block->wire);
+    }
 }
 
 static void run(struct pass *pass, struct feed *feed)
@@ -183,6 +171,7 @@ struct pass *pass_start(const struct visit *visit)
                                           .max_row = settings->max_row,
                                           .block_size = pump_block_size((unsigned)head->segment_count),
                                           .segment_count = *head->id ? (unsigned)head->segment_count : 1};
+    pass->request.wants_bytes = pass->sends_zstd || settings->tls_directory;
     TAILQ_INIT(&pass->readers);
     TAILQ_INIT(&pass->line);
     pass->record = ledger_open(visit);

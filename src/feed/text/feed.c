@@ -40,7 +40,7 @@ static struct lane *open_lane(struct feed *base, size_t index, struct error *err
         return NULL;
     file->may_grow = request->url.options.growing;
     if (file->ops->descriptor && file->size > SMALL_FILE && !codec_for(entry->name) &&
-        !request->url.options.encoding)
+        !request->url.options.encoding && !request->wants_bytes)
         return mapped_lane(feed, index, file);
     return unpacking_lane(feed, index, file_stream(file), file);
 }
