@@ -47,7 +47,7 @@ void reader_expect(struct parquet_reader *reader)
     }
     if (ranges.size)
         reading->file->ops->expect(reading->file, (void *)ranges.data,
-                                   ranges.size / sizeof(struct byte_range));
+                                   ranges.size / sizeof(struct byte_range), width);
     buffer_free(&ranges);
 }
 

@@ -71,9 +71,10 @@ static bool read_exactly(struct store_file *file, uint64_t offset, void *into, s
 }
 
 /* The kernel reads ahead by itself, and does better when it knows that access is in order. */
-static void expect(struct store_file *file, const struct byte_range *ranges, size_t count)
+static void expect(struct store_file *file, const struct byte_range *ranges, size_t count, size_t width)
 {
     int fd = atomic_load(&((struct local_file *)file)->fd);
+    (void)width;
     if (fd >= 0 && count == 1 && ranges->size > MIB)
         posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 }

@@ -23,8 +23,10 @@ static inline bool memory_read(struct store_file *file, uint64_t offset, void *i
     return true;
 }
 
-static inline void memory_expect(struct store_file *file, const struct byte_range *ranges, size_t count)
+static inline void memory_expect(struct store_file *file, const struct byte_range *ranges, size_t count,
+                                 size_t width)
 {
+    (void)width;
     for (size_t i = 0; i < count; i++) {
         if (ranges[i].offset > file->size || ranges[i].size > file->size - ranges[i].offset)
             abort();

@@ -84,7 +84,7 @@ static struct store_file *open_expecting(struct store *store, const struct byte_
     struct error err;
     struct store_entry entry = {.location = "s3://b/key", .version = "e", .size = OBJECT_SIZE};
     struct store_file *file = bucket_open(store, &entry, &err);
-    file->ops->expect(file, ranges, count);
+    file->ops->expect(file, ranges, count, count);
     return file;
 }
 
@@ -153,6 +153,27 @@ TEST(stalled_readers_neither_pass_the_bound_nor_stop_another)
     assert_int_equal(held_by(store), 0);
 }
 
+/* As a merge reads: the objects in turns, a row group of each. Together they announce six times the memory.
+ */
+TEST(many_objects_in_turns_take_a_request_for_each_set)
+{
+    enum { FILES = 40, SETS = 10, WIDTH = 4, CHUNK = 100000 };
+    struct byte_range ranges[SETS * WIDTH];
+    struct store_file *files[FILES];
+    struct store *store = store_with(24 * MIB);
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        ranges[i] = (struct byte_range){i * CHUNK, CHUNK};
+    for (size_t i = 0; i < FILES; i++) {
+        files[i] = open_expecting(store, NULL, 0);
+        files[i]->ops->expect(files[i], ranges, COUNT_OF(ranges), WIDTH);
+    }
+    for (size_t turn = 0; turn < (size_t)SETS * FILES; turn++)
+        read_in_turns(files[turn % FILES], ranges + turn / FILES * WIDTH, WIDTH, 60000);
+    assert_in_range(service.requests, FILES, 2 * FILES * SETS);
+    for (size_t i = 0; i < FILES; i++)
+        store_file_release(files[i]);
+}
+
 TEST(rest_drops_what_was_fetched_and_reading_goes_on)
 {
     struct store *store = store_with(96 * MIB);
@@ -188,7 +209,7 @@ static bool read_at_random(void *context, size_t index, struct error *err)
         ranges[i] = (struct byte_range){at, random_below(&seed, (size_t)1 << random_below(&seed, 21))};
         at += ranges[i].size + random_below(&seed, 2) * random_below(&seed, 9000);
     }
-    file->ops->expect(file, ranges, COUNT_OF(ranges));
+    file->ops->expect(file, ranges, COUNT_OF(ranges), index % 2 ? 1 : COUNT_OF(ranges));
     for (size_t turn = 0; turn < 20; turn++) {
         struct byte_range *range = &ranges[random_below(&seed, COUNT_OF(ranges))];
         size_t size = random_below(&seed, range->size + 1), step = random_below(&seed, range->size + 1);
@@ -219,6 +240,7 @@ int main(void)
         cmocka_unit_test(a_whole_object_is_fetched_once_in_large_requests),
         cmocka_unit_test(near_ranges_are_joined_and_far_ones_are_not),
         cmocka_unit_test(stalled_readers_neither_pass_the_bound_nor_stop_another),
+        cmocka_unit_test(many_objects_in_turns_take_a_request_for_each_set),
         cmocka_unit_test(rest_drops_what_was_fetched_and_reading_goes_on),
         cmocka_unit_test(a_failure_ahead_reaches_the_reader),
         cmocka_unit_test(any_reads_from_many_threads_get_the_right_bytes),

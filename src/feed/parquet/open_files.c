@@ -12,8 +12,8 @@ struct bounded_file {
     struct open_files *files;
     TAILQ_ENTRY(bounded_file) in_idle;
     size_t calls;
-    bool is_open,
-        is_counted; /* a remote file has no descriptor, so only a limit that was asked for counts it */
+    bool is_open;
+    bool is_counted; /* a remote file has no descriptor to bound */
 };
 
 struct open_files {
@@ -21,7 +21,6 @@ struct open_files {
     pthread_cond_t has_idle;
     TAILQ_HEAD(, bounded_file) idle; /* open, with no call under way; least recently used first */
     size_t open, limit, process_limit;
-    bool is_asked_for;
 };
 
 /* Over all scans, so that together they leave descriptors for the segments. */
@@ -34,8 +33,7 @@ struct open_files *open_files_new(size_t limit)
     *files = (struct open_files){.lock = PTHREAD_MUTEX_INITIALIZER,
                                  .has_idle = PTHREAD_COND_INITIALIZER,
                                  .limit = limit ? limit : share,
-                                 .process_limit = 2 * share,
-                                 .is_asked_for = limit != 0};
+                                 .process_limit = 2 * share};
     TAILQ_INIT(&files->idle);
     return files;
 }
@@ -121,10 +119,10 @@ static bool verify(struct store_file *file, struct error *err)
     return end_call(file, inner->ops->verify(inner, err));
 }
 
-static void expect(struct store_file *file, const struct byte_range *ranges, size_t count)
+static void expect(struct store_file *file, const struct byte_range *ranges, size_t count, size_t width)
 {
     struct bounded_file *bounded = lock(file);
-    bounded->inner->ops->expect(bounded->inner, ranges, count);
+    bounded->inner->ops->expect(bounded->inner, ranges, count, width);
     unlock(bounded);
 }
 
@@ -150,7 +148,7 @@ struct store_file *open_files_add(struct open_files *files, struct store_file *f
         .file = {.ops = &OPS, .users = 1, .location = file->location, .size = file->size},
         .inner = file,
         .files = files,
-        .is_counted = files->is_asked_for || file->ops->descriptor};
+        .is_counted = file->ops->descriptor != NULL};
     file->ops->rest(file);
     return &bounded->file;
 }

@@ -129,6 +129,6 @@ struct lane *mapped_lane(struct text_feed *feed, size_t index, struct store_file
                                         free_piece, text_lane_rest, close_lane};
     struct mapped_lane *lane = NEW(struct mapped_lane);
     text_lane_start(&lane->text, &OPS, feed, index, file);
-    file->ops->expect(file, &(struct byte_range){0, file->size}, 1);
+    file->ops->expect(file, &(struct byte_range){0, file->size}, 1, 1);
     return &lane->text.lane;
 }

@@ -18,6 +18,9 @@
 #define TINY_GAP (4 * KIB)
 #define WANTED_TO_GAP 4
 
+/* Small sets are begun this much at a time, so that they can share a request. */
+#define PORTION (512 * KIB)
+
 #define IDLE_SECONDS 2.0
 #define ASLEEP_SECONDS 20.0
 #define REBALANCE_SECONDS 0.05
@@ -25,8 +28,8 @@
 
 struct stream {
     struct ahead_object *object;
-    LIST_ENTRY(stream) in_object, in_all;
-    TAILQ_ENTRY(stream) in_queue;
+    LIST_ENTRY(stream) in_all;
+    TAILQ_ENTRY(stream) in_object, in_queue;
     STAILQ_HEAD(, part) parts; /* in order, with no gaps, from the cursor or before it up to `fetched` */
     uint64_t start, cursor, fetched, end;
     uint64_t earned; /* its window, if memory were plenty */
@@ -41,10 +44,11 @@ struct read_ahead {
     LIST_HEAD(, stream) streams;
     TAILQ_HEAD(, stream) queue; /* streams with room in their windows */
     uint64_t claims;
+    size_t busy_objects; /* those with streams */
     double rebalanced_at;
 };
 
-/* Windows leave a margin, because a part is held until its last byte is read. */
+/* The rest is kept for readers that are waiting. */
 static uint64_t shared_memory(const struct read_ahead *ahead)
 {
     return ahead->memory_limit / 6 * 5;
@@ -55,18 +59,20 @@ static uint64_t window(const struct stream *stream)
     const struct read_ahead *ahead = stream->object->ahead;
     if (ahead->claims <= shared_memory(ahead))
         return stream->claim;
-    return MAX(stream->claim * shared_memory(ahead) / ahead->claims, MIN(stream->claim, NARROWEST_WINDOW));
+    uint64_t share = MAX(stream->claim * shared_memory(ahead) / ahead->claims,
+                         MAX(stream->object->read_size, NARROWEST_WINDOW));
+    /* To halve a short range would double the requests and save little. */
+    return stream->claim <= MAX(share, MIN(2 * share, GOOD_REQUEST)) ? stream->claim : share;
 }
 
 /* The size of its next request, or 0 while there is no room for one. */
 static uint64_t next_request(const struct stream *stream)
 {
-    uint64_t width = window(stream), left = stream->end - stream->fetched;
+    uint64_t width = window(stream), edge = stream->cursor + width, left = stream->end - stream->fetched;
     uint64_t size = MAX(GOOD_REQUEST, width / REQUESTS_A_WINDOW / PART_SIZE * PART_SIZE);
-    if (stream->cursor + width >= stream->end) /* a short tail is not worth a request of its own */
+    if (edge >= stream->end) /* a short tail is not worth a request of its own */
         return left < size + size / 2 ? left : size;
-    size = MIN(left, MIN(size, width / 2));
-    return stream->fetched + size <= stream->cursor + width ? size : 0;
+    return stream->fetched + MIN(size, width / 2) <= edge ? MIN(size, edge - stream->fetched) : 0;
 }
 
 static void dequeue(struct stream *stream)
@@ -121,10 +127,13 @@ static void trim(struct stream *stream, uint64_t distance)
 
 static void stream_free(struct stream *stream)
 {
+    struct ahead_object *object = stream->object;
     drop_before(stream, UINT64_MAX);
     dequeue(stream);
-    stream->object->ahead->claims -= stream->claim;
-    LIST_REMOVE(stream, in_object);
+    object->ahead->claims -= stream->claim;
+    object->unread -= stream->end - stream->cursor;
+    TAILQ_REMOVE(&object->streams, stream, in_object);
+    object->ahead->busy_objects -= TAILQ_EMPTY(&object->streams);
     LIST_REMOVE(stream, in_all);
     free(stream);
 }
@@ -134,12 +143,7 @@ static bool has_room(const struct read_ahead *ahead, uint64_t size)
     return ahead->pool.held + size <= ahead->memory_limit;
 }
 
-static bool is_idle(const struct stream *stream, double now)
-{
-    return now - stream->read_at > IDLE_SECONDS;
-}
-
-/* Takes windows away from idle streams, and memory from those that hold more than their windows. */
+/* Takes windows and memory away from idle streams. Others that hold more than their windows will read it. */
 static void rebalance(struct read_ahead *ahead)
 {
     struct stream *stream;
@@ -148,14 +152,13 @@ static void rebalance(struct read_ahead *ahead)
         return;
     ahead->rebalanced_at = now;
     LIST_FOREACH (stream, &ahead->streams, in_all) {
-        if (is_idle(stream, now))
-            stream->earned = MIN(stream->earned, IDLE_WINDOW);
+        if (now - stream->read_at <= IDLE_SECONDS)
+            continue;
+        stream->earned = MIN(stream->earned, MAX(IDLE_WINDOW, stream->object->read_size));
         stream->is_asleep |= now - stream->read_at > ASLEEP_SECONDS;
+        if (ahead->pool.held > shared_memory(ahead) / 2)
+            trim(stream, stream->is_asleep ? 0 : stream->earned);
         review(stream);
-    }
-    LIST_FOREACH (stream, &ahead->streams, in_all) {
-        if (ahead->pool.held > shared_memory(ahead))
-            trim(stream, window(stream) + (stream->is_asleep || is_idle(stream, now) ? 0 : PART_SIZE));
     }
 }
 
@@ -178,21 +181,14 @@ static bool may_join(const struct stream *last, const struct stream *next, uint6
            gap <= MAX(TINY_GAP, MIN(size, last->end - last->start) / WANTED_TO_GAP);
 }
 
-/* Starts a request for a queued stream and its near successors. False if memory is short. */
-static bool launch(struct stream *stream)
+/* Starts a request for a queued stream and its near successors. */
+static void launch(struct stream *stream)
 {
     struct ahead_object *object = stream->object;
-    uint64_t size = next_request(stream);
-    if (!size) {
-        dequeue(stream);
-        return true;
-    }
-    if (!has_room(object->ahead, size))
-        return false;
     struct fetch *fetch = fetch_new(&object->ahead->pool, object->key, &object->version);
     for (uint64_t wanted = 0; stream;) {
         struct stream *next = TAILQ_NEXT(stream, in_queue);
-        size = next_request(stream);
+        uint64_t size = next_request(stream);
         wanted += size;
         add_parts(stream, fetch, size);
         dequeue(stream);
@@ -201,16 +197,21 @@ static bool launch(struct stream *stream)
     }
     fetch_start(fetch);
     object->stale_bytes = 0;
-    return true;
 }
 
 static void serve_queue(struct part_pool *pool)
 {
     struct read_ahead *ahead = CONTAINER_OF(pool, struct read_ahead, pool);
-    if (MAX(ahead->claims, pool->held) > shared_memory(ahead))
+    if (MAX(ahead->claims, pool->held + FIRST_WINDOW) > shared_memory(ahead))
         rebalance(ahead);
-    while (!TAILQ_EMPTY(&ahead->queue) && pool->fetches < ahead->fetch_limit) {
-        if (!launch(TAILQ_FIRST(&ahead->queue)))
+    for (struct stream *stream;
+         (stream = TAILQ_FIRST(&ahead->queue)) && pool->fetches < ahead->fetch_limit;) {
+        uint64_t size = next_request(stream);
+        if (!size)
+            dequeue(stream);
+        else if (pool->held + size <= shared_memory(ahead))
+            launch(stream);
+        else
             return;
     }
 }
@@ -237,12 +238,6 @@ struct read_ahead *read_ahead_new(struct s3_transport *transport, size_t memory_
     return ahead;
 }
 
-static int by_offset(const void *left, const void *right)
-{
-    const struct byte_range *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 static void add_stream(struct ahead_object *object, struct byte_range range)
 {
     struct stream *stream = NEW(struct stream);
@@ -250,34 +245,60 @@ static void add_stream(struct ahead_object *object, struct byte_range range)
                               .start = range.offset,
                               .cursor = range.offset,
                               .fetched = range.offset,
-                              .end = range.offset + MIN(range.size, object->version.size - range.offset),
+                              .end = range.offset + range.size,
                               .earned = FIRST_WINDOW,
                               .read_at = clock_seconds()};
     STAILQ_INIT(&stream->parts);
-    LIST_INSERT_HEAD(&object->streams, stream, in_object);
+    if (TAILQ_EMPTY(&object->streams)) {
+        TAILQ_INIT(&object->streams);
+        object->ahead->busy_objects++;
+    }
+    TAILQ_INSERT_TAIL(&object->streams, stream, in_object);
+    object->unread += range.size;
     LIST_INSERT_HEAD(&object->ahead->streams, stream, in_all);
     review(stream);
 }
 
-void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count)
+/* An object's fair part of half the memory, or less. */
+static uint64_t portion(const struct read_ahead *ahead)
 {
-    struct byte_range *sorted = xcalloc(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = ranges[i];
-    qsort(sorted, count, sizeof *sorted, by_offset);
+    return MIN(shared_memory(ahead) / 2 / (ahead->busy_objects + 1), PORTION);
+}
+
+/* Begins whole sets, one at least. False if the plan has none. */
+static bool begin_portion(struct ahead_object *object)
+{
+    uint64_t before = object->unread, wanted = portion(object->ahead);
+    struct byte_range range;
+    for (bool ends_set = false;
+         (!ends_set || object->unread - before < wanted) && plan_take(&object->plan, &range, &ends_set);)
+        add_stream(object, range);
+    return object->unread > before;
+}
+
+/* Sets that are far off never take the memory that another object needs for its next. */
+static void follow_plan(struct ahead_object *object)
+{
+    const struct read_ahead *ahead = object->ahead;
+    bool has_more = true;
+    while (has_more && (object->unread <= portion(ahead) / 2 || ahead->claims < shared_memory(ahead) / 2))
+        has_more = begin_portion(object);
+}
+
+void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count,
+                       size_t width)
+{
     lock(object);
-    for (size_t i = 0; i < count; i++) {
-        if (sorted[i].size && sorted[i].offset < object->version.size)
-            add_stream(object, sorted[i]);
-    }
+    for (size_t first = 0; first < count; first += width)
+        plan_add_set(&object->plan, ranges + first, MIN(width, count - first), object->version.size);
+    follow_plan(object);
     serve_and_unlock(object);
-    free(sorted);
 }
 
 static struct stream *find_stream(const struct ahead_object *object, uint64_t offset)
 {
     struct stream *stream;
-    LIST_FOREACH (stream, &object->streams, in_object) {
+    TAILQ_FOREACH (stream, &object->streams, in_object) {
         if (stream->start <= offset && offset < stream->end)
             break;
     }
@@ -293,21 +314,42 @@ static struct part *find_part(const struct ahead_object *object, uint64_t offset
     return part && part->range.offset <= offset ? part : NULL;
 }
 
-/* A reader does not wait its turn in the queue. */
-static void hurry(struct stream *stream, struct byte_range range)
+static void wake_streams(struct ahead_object *object)
 {
-    stream->is_asleep = false;
+    struct stream *stream;
+    double now = clock_seconds();
+    TAILQ_FOREACH (stream, &object->streams, in_object) {
+        stream->is_asleep = false;
+        stream->read_at = now;
+        review(stream);
+    }
+}
+
+/* A reader waits neither for the plan nor for its turn in the queue. */
+static void hurry(struct ahead_object *object, struct byte_range range)
+{
+    struct stream *stream;
+    while (!(stream = find_stream(object, range.offset)) && plan_covers(&object->plan, range.offset))
+        begin_portion(object);
+    if (!stream)
+        return;
+    if (stream->is_asleep)
+        wake_streams(object);
+    object->read_size = MAX(object->read_size, MIN(range.size, GOOD_REQUEST));
     stream->read_at = clock_seconds();
     review(stream);
-    if (stream->is_queued && range.offset <= stream->fetched && stream->fetched < range.offset + range.size &&
-        range.offset + range.size <= stream->fetched + next_request(stream))
+    for (uint64_t size; range.offset <= stream->fetched && stream->fetched < range.offset + range.size &&
+                        (size = next_request(stream)) && has_room(object->ahead, size);)
         launch(stream);
+    serve_queue(&object->ahead->pool);
 }
 
 static void advance(struct stream *stream, struct byte_range range)
 {
-    stream->cursor = MAX(stream->cursor, range.offset + range.size);
-    if (stream->cursor >= stream->end) {
+    uint64_t cursor = MIN(MAX(stream->cursor, range.offset + range.size), stream->end);
+    stream->object->unread -= cursor - stream->cursor;
+    stream->cursor = cursor;
+    if (cursor == stream->end) {
         stream_free(stream);
         return;
     }
@@ -342,17 +384,17 @@ bool read_ahead_take(struct ahead_object *object, struct byte_range range, char 
     lock(object);
     if (object->first_read_at == 0)
         object->first_read_at = clock_seconds();
-    struct stream *stream = find_stream(object, range.offset);
-    if (stream)
-        hurry(stream, range);
+    hurry(object, range);
     *taken = 0;
     for (struct part *part; ok && *taken < range.size && (part = find_part(object, range.offset + *taken));) {
         uint64_t offset = range.offset + *taken, size = MIN(range.size - *taken, end_of(part) - offset);
         ok = copy_from(object, part, (struct byte_range){offset, size}, into + *taken, err);
         *taken += size;
     }
-    if ((stream = find_stream(object, range.offset)))
+    struct stream *stream = find_stream(object, range.offset);
+    if (stream)
         advance(stream, range);
+    follow_plan(object);
     if (*taken < range.size)
         object->stale_bytes = 0;
     serve_and_unlock(object);
@@ -371,7 +413,7 @@ void read_ahead_rest(struct ahead_object *object)
 {
     struct stream *stream;
     lock(object);
-    LIST_FOREACH (stream, &object->streams, in_object) {
+    TAILQ_FOREACH (stream, &object->streams, in_object) {
         stream->is_asleep = true;
         stream->earned = MIN(stream->earned, RESTED_WINDOW);
         trim(stream, RESTED_WINDOW);
@@ -383,10 +425,11 @@ void read_ahead_rest(struct ahead_object *object)
 void read_ahead_forget(struct ahead_object *object)
 {
     lock(object);
-    for (struct stream *stream = LIST_FIRST(&object->streams), *next; stream; stream = next) {
-        next = LIST_NEXT(stream, in_object);
+    for (struct stream *stream = TAILQ_FIRST(&object->streams), *next; stream; stream = next) {
+        next = TAILQ_NEXT(stream, in_object);
         stream_free(stream);
     }
+    plan_free(&object->plan);
     if (LIST_EMPTY(&object->ahead->streams))
         part_pool_shrink(&object->ahead->pool);
     serve_and_unlock(object);

@@ -1,26 +1,32 @@
 /* Fetches expected ranges before they are read, within one bound on memory for all objects.
  *
- * Each range is a stream with a window: how far past its reader it may fetch. Reading earns a larger
+ * Sets of ranges wait in the object's plan until their turn is near or memory is plenty. Then each range
+ * becomes a stream with a window: how far past its reader it may fetch. Reading earns a larger
  * window and idling loses it; when the windows together pass the bound, all shrink in proportion.
  * Nothing here is needed for progress: what was not fetched ahead, the reader fetches for itself.
  * Any thread may call these. */
 #pragma once
 
 #include "store/s3/parts.h"
+#include "store/s3/plan.h"
 
 struct read_ahead *read_ahead_new(struct s3_transport *transport, size_t memory_limit, size_t fetch_limit);
 
-/* Starts as {.ahead, .key, .version}. Before it is freed, read_ahead_forget must be called. */
+/* Its owner sets the first three members, and calls read_ahead_forget before freeing it. */
 struct ahead_object {
     struct read_ahead *ahead;
     const char *key;
     struct s3_version version;
-    LIST_HEAD(, stream) streams;
+    struct plan plan;
+    TAILQ_HEAD(, stream) streams; /* oldest first */
+    uint64_t unread;              /* bytes in those streams */
+    uint64_t read_size;           /* the largest read of them: a narrower window would be of no use */
     double first_read_at;
     uint64_t stale_bytes;
 };
 
-void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count);
+void read_ahead_expect(struct ahead_object *object, const struct byte_range *ranges, size_t count,
+                       size_t width);
 
 /* Copies as much of the front of the range as has been asked for, waiting for it, and says how much. */
 bool read_ahead_take(struct ahead_object *object, struct byte_range range, char *into, size_t *taken,

@@ -40,9 +40,9 @@ static bool read_exactly(struct store_file *file, uint64_t offset, void *into, s
            fetch_now(object, (struct byte_range){offset + taken, size - taken}, (char *)into + taken, err);
 }
 
-static void expect(struct store_file *file, const struct byte_range *ranges, size_t count)
+static void expect(struct store_file *file, const struct byte_range *ranges, size_t count, size_t width)
 {
-    read_ahead_expect(&object_of(file)->source, ranges, count);
+    read_ahead_expect(&object_of(file)->source, ranges, count, width);
 }
 
 static bool verify(struct store_file *file, struct error *err)
