@@ -5,7 +5,7 @@ import unittest
 import urllib.parse
 
 from browser import CHROMIUM, Browser
-from harness import SOURCE, Insert, Scenario, eventually, sample_rows
+from harness import SANITIZED, SOURCE, Insert, Scenario, eventually, sample_rows
 
 
 class Serving(Scenario):
@@ -31,6 +31,7 @@ def luminance(colour):
 
 
 @unittest.skipUnless(CHROMIUM, "chromium is not installed")
+@unittest.skipIf(SANITIZED, "the page holds no C")
 class InABrowser(Scenario):
     @classmethod
     def setUpClass(cls):
