@@ -17,7 +17,9 @@ bool literal_parse(struct literal *literal, const char *text, const struct type 
 
 static inline struct datum literal_datum(const struct literal *literal)
 {
-    return (struct datum){literal->number, {literal->bytes.data, literal->bytes.size}};
+    if (literal->type.in_bytes)
+        return (struct datum){.bytes = {literal->bytes.data, literal->bytes.size}};
+    return (struct datum){.number = literal->number};
 }
 
 static inline void literal_free(struct literal *literal)

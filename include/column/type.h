@@ -48,10 +48,15 @@ struct type {
     uint32_t size; /* as stored; 0 if it varies */
 };
 
-/* One value, not NULL. It owns nothing. */
+/* One value, not NULL. It owns nothing, and fits two registers. */
 struct datum {
-    int64_t number;
-    struct span bytes;
+    union {
+        struct span bytes;
+        struct {
+            int64_t number;
+            size_t zero; /* so bytes.size is 0 for a number */
+        };
+    };
 };
 
 /* A day since 1970, and nanoseconds into it. */

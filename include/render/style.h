@@ -15,6 +15,7 @@ struct byte_set {
 
 struct style {
     bool csv, has_escape;
+    bool is_within_json; /* each field is a JSON value, and only part of what the database sees as one */
     char quote, escape;
     char delimiter[DELIMITER_LIMIT];
     size_t delimiter_size;     /* 0 for DELIMITER 'off' */
@@ -28,3 +29,6 @@ struct style {
 /* delimiter and null may be NULL, for the database's defaults. */
 bool style_init(struct style *style, const struct dialect *dialect, const char *delimiter, const char *null,
                 struct error *err);
+
+/* For the parts of a row that is one JSON object. In CSV, the caller puts quotes around the whole. */
+struct style style_within_json(const struct style *style);

@@ -12,6 +12,7 @@ struct slot {
 struct node {
     uint128 head;
     size_t slot;
+    const struct key_head *next; /* only to fetch it early */
 };
 
 struct merge {
@@ -41,24 +42,26 @@ static inline size_t lesser_child(const struct merge *merge, size_t parent)
     return left + (left + 1 < merge->count && goes_before(merge, &merge->heap[left + 1], &merge->heap[left]));
 }
 
-/* Puts the node at `at` or beneath it, and returns where. */
-static inline size_t sink(struct merge *merge, size_t at, struct node node)
+/* Puts the node at `top` or beneath it, and returns where. Most nodes belong near the bottom, so it opens
+ * a path all the way down, with one comparison a level and no branch to guess, and climbs back. */
+static inline __attribute__((always_inline)) size_t sink(struct merge *merge, size_t top, struct node node)
 {
-    while (2 * at + 1 < merge->count) {
-        size_t child = lesser_child(merge, at);
-        if (goes_before(merge, &node, &merge->heap[child]))
-            break;
-        merge->heap[at] = merge->heap[child];
-        at = child;
+    struct node *heap = merge->heap;
+    size_t at = top;
+    for (size_t child; 2 * at + 1 < merge->count; at = child) {
+
+        heap[at] = heap[child = lesser_child(merge, at)];
     }
-    merge->heap[at] = node;
+    for (; at > top && goes_before(merge, &node, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = node;
     return at;
 }
 
 static inline struct node node_of(const struct merge *merge, size_t index)
 {
     const struct slot *slot = &merge->slots[index];
-    return (struct node){head_number(slot->keys.heads[slot->row]), index};
+    return (struct node){head_number(slot->keys.heads[slot->row]), index, slot->keys.heads + slot->row + 1};
 }
 
 struct merge *merge_new(const struct keys *bounds)
@@ -113,11 +116,16 @@ size_t merge_pick(struct merge *merge, struct pick *picks, size_t limit)
         struct slot *slot = &merge->slots[index];
         if (slot->is_hungry)
             break;
+        for (size_t i = 1; i < MIN(merge->count, (size_t)3); i++) { /* one of these two is next */
+            __builtin_prefetch(merge->heap[i].next);
+            __builtin_prefetch(&merge->slots[merge->heap[i].slot]);
+        }
         size_t last = merge->is_leading ? end_of_run(merge) : slot->row;
         picks[count++] =
             (struct pick){(uint32_t)index, (uint32_t)slot->row, (uint32_t)(last + 1 - slot->row)};
         slot->is_hungry = last + 1 == slot->keys.count;
         slot->row = last + !slot->is_hungry;
+
         __builtin_prefetch(slot->keys.heads + MIN(slot->row + 4, slot->keys.count));
         if (!slot->is_hungry)
             merge->is_leading = sink(merge, 0, node_of(merge, index)) == 0;

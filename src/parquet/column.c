@@ -53,6 +53,7 @@ static bool load_dictionary(struct column_reader *column, struct pages *pages, s
         column->dictionary = dictionary_new(&values, leaf->max_repetition ? 0 : pages->chunk->entries);
     vector_clear(&values);
     decoder_close(&decoder);
+    buffer_free(&pages->bytes); /* the pages of indexes that follow are far smaller */
     return ok;
 }
 

@@ -98,11 +98,16 @@ static bool stage_rows(struct parquet_reader *reader, size_t weight, size_t *row
     /* The renderer holds a row to max_row exactly; this only bounds what is decoded for it. */
     struct allowance allowance = {weight, MAX(reading->max_row, 16 * MIB), ROW_ENTRIES_LIMIT, false};
     *rows = MIN(MIN(weight / reader->row_weight + 1, reader->most_rows), group->rows - reader->row);
-    for (size_t i = 0; i < reading->selection->count; i++) {
+    for (size_t i = 0, memory = 0; i < reading->selection->count; i++) {
         struct column_reader *column = &reader->columns[i];
         size_t entries = allowance.entries;
         if (!column_stage(column, rows, &allowance, err))
             return blame(reader, column, err);
+        if ((memory += column_memory(column)) > READER_LIMIT) {
+            failure(err, "one page of each column comes to more than %zu MiB; pick fewer with columns=",
+                    READER_LIMIT / MIB);
+            return blame(reader, column, err);
+        }
         if (allowance.is_exceeded && column->staged.entries > entries) {
             failure(err, "a row has more than %zu list items", ROW_ENTRIES_LIMIT);
             return blame(reader, column, err);

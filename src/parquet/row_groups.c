@@ -20,7 +20,7 @@ struct parser {
 struct chunk_claims {
     int64_t physical, codec, entries, unpacked_size, size, data_offset, dictionary_offset;
     struct span statistics;
-    bool is_encrypted, is_elsewhere;
+    bool is_encrypted, names_a_file;
 };
 
 static void parse_orders(struct parser *parser, const char *writer)
@@ -72,7 +72,7 @@ static struct chunk_claims parse_chunk(struct thrift *in)
     for (struct member member = {0}; thrift_next(in, &member);) {
         claims.is_encrypted |= member.id == 8 || member.id == 9;
         if (member.id == 1)
-            claims.is_elsewhere = thrift_binary(in, member).size != 0;
+            claims.names_a_file = thrift_binary(in, member).size != 0;
         else if (member.id == 3 && thrift_enter(in, member))
             parse_metadata(in, &claims);
         else
@@ -95,12 +95,12 @@ static const char *chunk_fault(const struct parser *parser, const struct chunk_c
     uint64_t start = first_page(claims), end = parser->footer->offset;
     if (claims->is_encrypted)
         return "is encrypted, which is not supported";
-    if (claims->is_elsewhere)
-        return "lies in another file, which is not supported";
+
     if (claims->physical != leaf->physical)
         return "has another type than the schema gives it";
     if (start < FIRST_PAGE_OFFSET || start > end || (uint64_t)claims->size > end - start)
-        return "claims bytes that the file does not have";
+        return claims->names_a_file ? "lies in another file, which is not supported"
+                                    : "claims bytes that the file does not have";
     if (claims->entries < (int64_t)rows || (!leaf->max_repetition && claims->entries != (int64_t)rows))
         return "has another number of rows than its row group";
     return NULL;

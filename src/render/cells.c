@@ -23,8 +23,7 @@ static const char *guard_text(struct cell_maker *maker, const union value *value
                               struct cell_column *column)
 {
     buffer_reserve(&column->text, PADDING);
-    return guard_values(maker->format->style, column->text.data, values, count, &column->cells,
-                        &maker->marks);
+    return guard_values(&maker->style, column->text.data, values, count, &column->cells, &maker->marks);
 }
 
 static void spell_run(const struct type *type, const union value *values, size_t count,
@@ -39,30 +38,36 @@ static void spell_run(const struct type *type, const union value *values, size_t
     column->cells.longest = sizes;
 }
 
+static void append_value(struct buffer *out, const struct type *type, struct datum value)
+{
+    char *start = buffer_reserve(out, spelling_limit(type, value.bytes.size));
+    out->size += (size_t)(spell(start, type, value) - start);
+}
+
 /* Makes a cell of each of a vector's values [first, first + count). Returns NULL, or a cause. */
 static const char *make_values(struct cell_maker *maker, const struct type *type, const struct vector *vector,
                                size_t first, size_t count, struct cell_column *column)
 {
-    const struct style *style = maker->format->style;
+    const struct style *style = &maker->style;
     column->text.size = column->cells.longest = 0;
     if (!count)
         return NULL;
-    if (type_is_text(type) && !vector->dictionary)
+    if (type_is_text(type) && !vector->dictionary && !style->is_within_json)
         return guard_values(style, vector->heap.data, vector_values(vector) + first, count, &column->cells,
                             &maker->marks);
     union value *values = scratch_values(maker, count);
-    if (!type->in_bytes && style->spares_numbers) {
+    bool is_same_in_json = type_is_number(type) && !type_is_float(type);
+    if (!type->in_bytes && style->spares_numbers && (is_same_in_json || !style->is_within_json)) {
         for (size_t i = 0; vector->dictionary && i < count; i++)
             values[i] = vector_values(&vector->dictionary->values)[vector_indexes(vector)[first + i]];
         spell_run(type, vector->dictionary ? values : vector_values(vector) + first, count, column);
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
-        struct datum value = vector_get(vector, first + i);
-        char *start = buffer_reserve(&column->text, spelling_limit(type, value.bytes.size));
-        values[i].bytes =
-            (struct slice){(uint32_t)column->text.size, (uint32_t)(spell(start, type, value) - start)};
-        column->text.size += values[i].bytes.size;
+        size_t start = column->text.size;
+        (style->is_within_json ? append_json_value : append_value)(&column->text, type,
+                                                                   vector_get(vector, first + i));
+        values[i].bytes = (struct slice){(uint32_t)start, (uint32_t)(column->text.size - start)};
     }
     return guard_text(maker, values, count, column);
 }
@@ -188,49 +193,12 @@ static bool make_plain(struct cell_maker *maker, const struct output *output, si
         return false;
     }
     if (levels)
-        spread(maker->format->style, levels, vector->max_definition, rows, count, &column->cells);
+        spread(&maker->style, levels, vector->max_definition, rows, count, &column->cells);
     cursor->entry += rows;
     cursor->value += count;
     return true;
 }
 
-static struct walk *walk_of(struct cell_maker *maker, const struct output *output)
-{
-    maker->walk.cursors = maker->cursors[output - maker->format->outputs];
-    maker->walk.first_leaf = output->field->first_leaf;
-    return &maker->walk;
-}
-
-static bool append_object(struct cell_maker *maker, struct render_fault *fault)
-{
-    struct buffer *out = maker->walk.out;
-    buffer_append(out, "{", 1);
-    for (size_t i = 0; i < maker->format->output_count; i++) {
-        const struct output *output = &maker->format->outputs[i];
-        const struct constant *constant =
-            output->constant == NO_CONSTANT ? NULL : &maker->constants[output->constant];
-        fault->column = output->name;
-        if (i)
-            buffer_append(out, ",", 1);
-        append_json_string(out, (struct span){output->name, strlen(output->name)});
-        buffer_append(out, ":", 1);
-        if (output->field && !walk_json(walk_of(maker, output), output->field))
-            return false;
-        if (output->field)
-            continue;
-        struct span text = constant && constant->text ? (struct span){constant->text, strlen(constant->text)}
-                                                      : (struct span){"null", 4};
-        if (constant && constant->text && !constant->is_bare)
-            append_json_string(out, text);
-        else
-            buffer_append(out, text.data, text.size);
-    }
-    buffer_append(out, "}", 1);
-    fault->column = NULL;
-    return true;
-}
-
-/* Of one nested output or, with none, of all as an object. */
 static bool make_walked(struct cell_maker *maker, const struct output *output, size_t rows,
                         struct cell_column *column, struct render_fault *fault)
 {
@@ -240,10 +208,12 @@ static bool make_walked(struct cell_maker *maker, const struct output *output, s
     column->text.size = 0;
     maker->walk.out = &column->text;
     maker->walk.cause = NULL;
+    maker->walk.cursors = maker->cursors[output - maker->format->outputs];
+    maker->walk.first_leaf = output->field->first_leaf;
     for (size_t row = 0; row < rows; count += is_present[row++]) {
         size_t start = column->text.size;
         maker->walk.limit = MIN(start + maker->format->max_row, (size_t)INT32_MAX);
-        if (!(output ? walk_field(walk_of(maker, output), output->field) : append_object(maker, fault))) {
+        if (!walk_field(&maker->walk, output->field, maker->style.is_within_json)) {
             fault->row = row;
             fault->cause = maker->walk.cause;
             return false;
@@ -255,44 +225,45 @@ static bool make_walked(struct cell_maker *maker, const struct output *output, s
         fault->row = row_of_value(is_present, 1, column->cells.failed);
         return false;
     }
-    spread(maker->format->style, is_present, 1, rows, count, &column->cells);
+    spread(&maker->style, is_present, 1, rows, count, &column->cells);
     return true;
 }
 
-static bool make_constant(struct cell_maker *maker, const char *text, size_t rows, struct cell_column *column,
-                          struct render_fault *fault)
+static void repeat_first(struct cells *cells, size_t rows)
 {
-    const struct style *style = maker->format->style;
-    struct span *spans = column->cells.spans;
-    spans[0] = (struct span){style->null, column->cells.longest = style->null_size};
-    if (text) {
-        column->text.size = fault->row = 0;
-        buffer_append(&column->text, text, strlen(text));
-        if ((fault->cause =
-                 guard_text(maker, &(union value){.bytes.size = (uint32_t)strlen(text)}, 1, column)))
-            return false;
-    }
     for (size_t row = 1; row < rows; row++)
-        spans[row] = spans[0];
-    return true;
+        cells->spans[row] = cells->spans[0];
+}
+
+const char *make_same_cells(struct cell_maker *maker, size_t rows, struct cell_column *column)
+{
+    const char *cause =
+        guard_text(maker, &(union value){.bytes.size = (uint32_t)column->text.size}, 1, column);
+    repeat_first(&column->cells, rows);
+    return cause;
 }
 
 bool make_cells(struct cell_maker *maker, const struct output *output, size_t rows,
                 struct cell_column *column, struct render_fault *fault)
 {
-    fault->column = output->name;
+    *fault = (struct render_fault){.column = output->name};
     if (output->field)
         return (output->field->shape == SHAPE_PLAIN ? make_plain : make_walked)(maker, output, rows, column,
                                                                                 fault);
-    return make_constant(maker,
-                         output->constant == NO_CONSTANT ? NULL : maker->constants[output->constant].text,
-                         rows, column, fault);
-}
-
-bool make_objects(struct cell_maker *maker, size_t rows, struct cell_column *column,
-                  struct render_fault *fault)
-{
-    return make_walked(maker, NULL, rows, column, fault);
+    const struct constant *constant =
+        output->constant == NO_CONSTANT ? NULL : &maker->constants[output->constant];
+    if (!constant || !constant->text) {
+        *column->cells.spans =
+            (struct span){maker->style.null, column->cells.longest = maker->style.null_size};
+        repeat_first(&column->cells, rows);
+        return true;
+    }
+    column->text.size = 0;
+    if (maker->style.is_within_json && !constant->is_bare)
+        append_json_string(&column->text, (struct span){constant->text, strlen(constant->text)});
+    else
+        buffer_append(&column->text, constant->text, strlen(constant->text));
+    return !(fault->cause = make_same_cells(maker, rows, column));
 }
 
 static size_t leaves_of(const struct output *output)
@@ -309,7 +280,10 @@ struct cell_maker cell_maker_of(const struct row_format *format, const struct co
     struct cursor *next = (void *)(cursors + count);
     for (size_t i = 0; i < count; next += leaves_of(&format->outputs[i++]))
         cursors[i] = next;
-    return (struct cell_maker){.format = format, .constants = constants, .cursors = cursors};
+    return (struct cell_maker){.format = format,
+                               .style = format->as_object ? style_within_json(format->style) : *format->style,
+                               .constants = constants,
+                               .cursors = cursors};
 }
 
 void cell_maker_start(struct cell_maker *maker, const struct batch *batch)

@@ -13,6 +13,7 @@ struct cell_column {
 /* What the columns of a renderer share. */
 struct cell_maker {
     const struct row_format *format;
+    struct style style;
     const struct constant *constants;
     struct cursor **cursors; /* for each output, one a leaf: a column may be asked for twice */
     struct buffer values, marks;
@@ -22,11 +23,12 @@ struct cell_maker {
 struct cell_maker cell_maker_of(const struct row_format *format, const struct constant *constants);
 void cell_maker_start(struct cell_maker *maker, const struct batch *batch);
 
-/* Both go on from the cursors. A fault's row counts from there too. */
+/* Goes on from the cursors. A fault's row counts from there too. */
 bool make_cells(struct cell_maker *maker, const struct output *output, size_t rows,
                 struct cell_column *column, struct render_fault *fault);
-bool make_objects(struct cell_maker *maker, size_t rows, struct cell_column *column,
-                  struct render_fault *fault);
+
+/* Gives each row the same cell: the column's text, guarded. Returns NULL, or a cause. */
+const char *make_same_cells(struct cell_maker *maker, size_t rows, struct cell_column *column);
 
 void cell_maker_free(struct cell_maker *maker);
 void cell_column_free(struct cell_column *column);

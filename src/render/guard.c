@@ -30,7 +30,8 @@ static inline bool has_mark(const struct marked *value)
 
 static inline bool is_null(const struct style *style, struct span text)
 {
-    return text.size == style->null_size && memcmp(text.data, style->null, text.size) == 0;
+    return !style->is_within_json && text.size == style->null_size &&
+           memcmp(text.data, style->null, text.size) == 0;
 }
 
 static inline bool is_end_marker(struct span text)
@@ -62,6 +63,8 @@ static struct span quote(const struct style *style, const struct marked *value, 
     }
     out = copy_padded(out, text + done, value->text.size - done);
     *out++ = style->quote;
+    if (style->is_within_json)
+        return (struct span){room + 1, (size_t)(out - room) - 2};
     return is_needed ? (struct span){room, (size_t)(out - room)} : value->text;
 }
 
@@ -176,7 +179,7 @@ const char *guard_values(const struct style *style, const char *heap, const unio
             const char *cause = guard(style, &value, room, cell);
             if (cause)
                 return cause;
-            room += cell->data == room ? cell->size : 0;
+            room += cell->data == value.text.data ? 0 : cell->size + style->is_within_json;
             longest = MAX(longest, cell->size);
         }
     }

@@ -31,27 +31,42 @@ static void append_json_escape(struct buffer *out, unsigned char byte)
     out->size += LETTERS[byte] ? 2 : (size_t)sprintf(room, "\\u%04x", byte);
 }
 
-void append_json_string(struct buffer *out, struct span text)
+static inline bool is_escaped(unsigned char byte)
+{
+    return byte < ' ' || byte == '"' || byte == '\\';
+}
+
+static void append_escaping(struct buffer *out, struct span text)
 {
     size_t done = 0;
-    put_byte(out, '"');
-    for (size_t at = 0; at < text.size;) {
-        if (at + 8 <= text.size && !needs_escape(load64(text.data + at))) {
-            at += 8;
-            continue;
-        }
-        unsigned char byte = (unsigned char)text.data[at++];
-        if (byte < ' ' || byte == '"' || byte == '\\') {
-            buffer_append(out, text.data + done, at - 1 - done);
-            append_json_escape(out, byte);
-            done = at;
+    for (size_t at = 0; at < text.size; at++) {
+        if (is_escaped((unsigned char)text.data[at])) {
+            buffer_append(out, text.data + done, at - done);
+            append_json_escape(out, (unsigned char)text.data[at]);
+            done = at + 1;
         }
     }
     buffer_append(out, text.data + done, text.size - done);
+}
+
+void append_json_string(struct buffer *out, struct span text)
+{
+    size_t size = text.size, at = 0;
+    char *room = buffer_reserve(out, size + 2);
+    *room++ = '"';
+    while (at + 8 <= size && !needs_escape(load64(text.data + at))) {
+        store64(room + at, load64(text.data + at));
+        at += 8;
+    }
+    for (; at < size && !is_escaped((unsigned char)text.data[at]); at++)
+        room[at] = text.data[at];
+    out->size += 1 + at;
+    if (at < size)
+        append_escaping(out, (struct span){text.data + at, size - at});
     put_byte(out, '"');
 }
 
-static void append_json_value(struct buffer *out, const struct type *type, struct datum value)
+void append_json_value(struct buffer *out, const struct type *type, struct datum value)
 {
     if (type_is_text(type)) {
         append_json_string(out, value.bytes);
@@ -62,7 +77,8 @@ static void append_json_value(struct buffer *out, const struct type *type, struc
         end = stpcpy(start, value.number ? "true" : "false");
     } else if (!type_is_number(type) ||
                (end = spell(start, type, value), end[-1] > '9')) { /* NaN, Infinity */
-        end = spell(stpcpy(start, type->kind == KIND_BINARY ? "\"\\" : "\""), type, value);
+        memcpy(start, "\"\\", sizeof "\"\\"); /* the backslash stays only before that of \x */
+        end = spell(start + 1 + (type->kind == KIND_BINARY), type, value);
         *end++ = '"';
     }
     out->size += (size_t)(end - start);
@@ -155,7 +171,7 @@ static bool goes_on(struct walk *walk, const struct field *field, bool *has_more
     return (level <= field->repeats || damaged(walk)) && walk->out->size <= walk->limit;
 }
 
-static struct datum take_value(struct cursor *cursor)
+static inline struct datum take_value(struct cursor *cursor)
 {
     cursor->entry++;
     return vector_get(cursor->vector, cursor->value++);
@@ -274,17 +290,12 @@ static bool row_ends(struct walk *walk, const struct field *field)
     return walk->out->size <= walk->limit;
 }
 
-bool walk_json(struct walk *walk, const struct field *field)
-{
-    return put_json(walk, field, 0) && row_ends(walk, field);
-}
-
-bool walk_field(struct walk *walk, const struct field *field)
+bool walk_field(struct walk *walk, const struct field *field, bool as_json)
 {
     int level = definition_at(walk->cursors);
     if (level >= 0 && level < field->defined)
         return pass_over(walk, field, level) && row_ends(walk, field);
-    if (field->shape == SHAPE_LIST && field->children->shape == SHAPE_PLAIN)
+    if (!as_json && field->shape == SHAPE_LIST && field->children->shape == SHAPE_PLAIN)
         return put_array(walk, field) && row_ends(walk, field);
-    return walk_json(walk, field);
+    return put_json(walk, field, 0) && row_ends(walk, field);
 }

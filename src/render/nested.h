@@ -21,10 +21,9 @@ struct walk {
     struct buffer key;
 };
 
-/* Each takes the next row's value of a top-level field. */
-bool walk_json(struct walk *walk, const struct field *field);
-
-/* A list of plain values is an array, any other nesting JSON, and NULL nothing at all. */
-bool walk_field(struct walk *walk, const struct field *field);
+/* Takes the next row's value of a top-level field. NULL is nothing at all, a list of plain values is an
+ * array unless `as_json`, and any other nesting is JSON. */
+bool walk_field(struct walk *walk, const struct field *field, bool as_json);
 
 void append_json_string(struct buffer *out, struct span text);
+void append_json_value(struct buffer *out, const struct type *type, struct datum value);

@@ -71,3 +71,17 @@ bool style_init(struct style *style, const struct dialect *dialect, const char *
     find_specials(style, null);
     return true;
 }
+
+struct style style_within_json(const struct style *style)
+{
+    struct style inner = *style;
+    inner.is_within_json = true;
+    inner.null_size = (size_t)(stpcpy(inner.null, "null") - inner.null);
+    if (style->csv) {
+        inner.special.count = 0;
+        inner.spares_numbers = true;
+        add_special(&inner, style->quote);
+        add_special(&inner, style->escape);
+    }
+    return inner;
+}

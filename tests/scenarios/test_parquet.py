@@ -110,6 +110,16 @@ class Dialects(Scenario):
         self.assertEqual(server.read("a.parquet", TEXT), b"\\\\.\n\\\\N\n")
         self.assertEqual(server.read("a.parquet", table_format(False, escape="#")), b"#134.\n#134N\n")
 
+    def test_an_object_is_one_field(self):
+        self.save("k=it's/a.parquet", table(**{"a'\"": ["null", None, "'\\\t"]}, n=[1, 2, None]))
+        server = self.start()
+        self.assertEqual(server.read("*?schemaless=true&columns=n"), b'"{""n"":1}"\n"{""n"":2}"\n"{""n"":null}"\n')
+        rows = server.read("*?schemaless=true", table_format(quote="'", escape="#")).decode().splitlines()
+        self.assertEqual([json.loads(row[1:-1].replace("#'", "'")) for row in rows if row[0] + row[-1] == "''"],
+                         [{"a'\"": s, "n": n, "k": "it's"} for s, n in [("null", 1), (None, 2), ("'\\\t", None)]])
+        self.assertEqual(server.read("*?schemaless=true&columns=n,k&delimiter=:&where=n=1", TEXT),
+                         b'{"n"\\:1,"k"\\:"it\'s"}\n')
+
     def test_what_text_cannot_say_is_an_error(self):
         self.save("a.parquet", table(s=["c:\\dir", None, "a\tb", ""]))
         server, off = self.start(), table_format(False, escape="o")
@@ -312,11 +322,11 @@ class Damage(Scenario):
 
 class Size(Scenario):
     def test_a_large_page_is_read_in_parts_if_it_comes_apart(self):
-        values = [f"{n:05}" * 2000 for n in range(1000)]
+        values = [f"{n:05}" * 2000 for n in range(1000)]  # large, for one page among so many columns
         server = self.start()
         for options in {}, {"codec": SNAPPY}, {"codec": SNAPPY, "snappy_part": 50_000}, {"codec": GZIP}:
-            self.save("a.parquet", table(options=options, s=values))
-            self.assert_same(server.read("a.parquet").decode().split(), values)
+            self.save("a.parquet", table(options=options, s=values, **{f"c{n}": [None] * 1000 for n in range(30)}))
+            self.assert_same(server.read("a.parquet").decode().split(), [value + "," * 30 for value in values])
 
     def test_blocks_stay_small_when_rows_suddenly_grow(self):
         self.save("a.parquet", table(options={"page_entries": 500}, s=["a"] * 5000 + ["b" * 100_000] * 400))

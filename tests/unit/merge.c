@@ -45,7 +45,8 @@ static void random_number(uint64_t *seed, struct type type, struct number *numbe
                         (type.kind == KIND_DOUBLE ? (int128)real : value) * POWERS_OF_TEN[2 - type.scale]};
     for (size_t i = 0; i < type.size; i++)
         number->bytes[type.size - 1 - i] = (char)(value >> MIN(8 * i, (size_t)127));
-    number->datum.bytes = (struct span){number->bytes, type.size};
+    if (type.in_bytes)
+        number->datum.bytes = (struct span){number->bytes, type.size};
 }
 
 static int sign_of(int128 number)

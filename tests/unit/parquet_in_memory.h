@@ -83,7 +83,7 @@ static inline bool in_memory_rows(struct in_memory *memory, bool is_frugal, size
     struct table *table = table_open(&memory->request, &memory->listing, err);
     if (!table)
         return false;
-    struct reading reading = table_reading(table, table->files);
+    struct reading reading = table_reading(table, table->files, 0);
     reading.large_page = is_frugal ? 0 : SIZE_MAX;
     struct parquet_reader *reader = reader_new(&reading);
     struct buffer ends = {0};

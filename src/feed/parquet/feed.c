@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#define SMALLEST_LARGE_PAGE (128 * KIB) /* reading in parts saves nothing below it */
+
 struct feed *parquet_feed_open(const struct feed_request *request, const struct listing *files,
                                struct error *err)
 {
@@ -24,7 +26,7 @@ struct feed table_feed(const struct table *table, const struct feed_ops *ops)
                          .file_count = table->entry_count};
 }
 
-struct reading table_reading(const struct table *table, const struct table_file *file)
+struct reading table_reading(const struct table *table, const struct table_file *file, size_t memory)
 {
     const struct row_format *format = &file->layout->format;
     size_t weight = table->style.row_end.size;
@@ -41,7 +43,9 @@ struct reading table_reading(const struct table *table, const struct table_file 
                             .groups = file->groups,
                             .group_count = file->group_count,
                             .max_row = table->request->max_row,
-                            .row_weight = weight};
+                            .row_weight = weight,
+                            .large_page =
+                                MAX(memory / (file->layout->selection.count + 1), SMALLEST_LARGE_PAGE)};
 }
 
 bool table_read(struct parquet_reader *reader, size_t weight, struct batch **batches, struct error *err)

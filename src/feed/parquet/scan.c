@@ -9,7 +9,6 @@
 #define LANE_BYTES (4 * MIB)
 #define LANE_ROWS 65536
 #define READER_MEMORY (128 * MIB) /* for the pages of all lanes; one lane is always allowed */
-#define LARGE_PAGE (8 * MIB)
 
 /* Lanes are announced to the store this far ahead of those that are open. */
 #define EXPECT_BYTES (24 * MIB)
@@ -47,11 +46,13 @@ static void allow_lanes(struct scan *scan, uint64_t memory_a_lane)
 
 static enum step take(struct lane *lane, struct piece **piece, struct wait *wait, struct error *err)
 {
-    enum { PIECES_A_MEASURE = 16 };
+    enum { PIECES_A_MEASURE = 16, WIDE_TABLE = 200 };
     struct stretch *stretch = (struct stretch *)lane;
     struct batch *batches;
     (void)wait;
-    if (!table_read(stretch->reader, stretch->scan->table->request->block_size, &batches, err))
+    /* Each column costs something in each piece, so a very wide table gets larger ones. */
+    size_t width = MIN(stretch->file->layout->selection.count / WIDE_TABLE + 1, (size_t)4);
+    if (!table_read(stretch->reader, width * stretch->scan->table->request->block_size, &batches, err))
         return STEP_FAILED;
     if (!batches)
         return STEP_END;
@@ -138,10 +139,10 @@ static void close_lane(struct lane *lane)
 
 static void announce(const struct scan *scan, struct stretch *stretch)
 {
-    struct reading reading = table_reading(scan->table, stretch->file);
+    struct reading reading = table_reading(scan->table, stretch->file, READER_MEMORY / usable_cores());
     reading.groups += stretch->first_group;
     reading.group_count = stretch->group_count;
-    reading.large_page = LARGE_PAGE;
+
     stretch->reader = reader_new(&reading);
     reader_expect(stretch->reader);
 }

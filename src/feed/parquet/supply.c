@@ -2,13 +2,13 @@
 
 #include "feed/parquet/spill.h"
 
+#include <malloc.h>
 #include <sys/queue.h>
 
-#define PARCEL_MEMORY (40 * MIB)
-#define READER_MEMORY (112 * MIB)
+#define PARCEL_MEMORY (32 * MIB)
+#define READER_MEMORY (96 * MIB)
 #define SMALLEST_PARCEL KIB
 #define SMALLEST_BATCH (12 * KIB) /* below it, rendering more at once and leaving it on disk is faster */
-#define LARGE_PAGE (192 * KIB)
 
 /* What a parcel holds for each row beside its text, but for long keys. */
 enum { KEY_WEIGHT = 24 };
@@ -39,6 +39,7 @@ struct supply {
     const struct table *table;
     const struct order *order;
     size_t threads, parcel_size, depth;
+    bool keeps_no_pages; /* then parcels have the memory that pages would have had */
     atomic_size_t reader_memory, parcel_memory;
     struct spill spill;
 
@@ -59,11 +60,14 @@ struct supply *supply_new(const struct table *table, const struct order *order, 
     size_t depth =
         (2 * threads + order->overlap - 1) / order->overlap; /* few files must still occupy all cores */
     size_t size = PARCEL_MEMORY / (order->overlap + threads) / (depth + 1);
+    bool keeps_no_pages = size < SMALLEST_BATCH;
+    size *= keeps_no_pages ? READER_MEMORY / PARCEL_MEMORY : 1;
     *supply = (struct supply){.table = table,
                               .order = order,
                               .threads = threads,
                               .parcel_size = MAX(MIN(size, table->request->block_size), SMALLEST_PARCEL),
                               .depth = depth,
+                              .keeps_no_pages = keeps_no_pages,
                               .spill = SPILL_INITIALIZER,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
@@ -86,6 +90,8 @@ void supply_free(struct supply *supply)
         buffer_free(&source->spilled.places);
     }
     spill_close(&supply->spill);
+    if (supply->order->overlap > 2 * supply->threads) /* the next merge may draw on other threads' heaps */
+        malloc_trim(0);
     free(supply);
 }
 
@@ -131,8 +137,7 @@ static bool read_next(struct supply *supply, struct source *source, struct parce
         return (*parcel = spill_take(&supply->spill, &source->spilled, err)) != NULL;
     if (!table_read(source->reader, supply->parcel_size, batches, err))
         return false;
-    if ((weigh_reader(supply, source) || supply->parcel_size < SMALLEST_BATCH) &&
-        !spill_ahead(supply, source, err))
+    if ((weigh_reader(supply, source) || supply->keeps_no_pages) && !spill_ahead(supply, source, err))
         return false;
     if (reader_is_done(source->reader))
         source->sorted->file->file->ops->rest(source->sorted->file->file);
@@ -233,9 +238,10 @@ static void look_ahead(struct supply *supply, struct source *source)
            supply->announced < supply->started + MAX(reach, (size_t)EXPECT_FILES) &&
            (supply->announced < supply->started + reach || supply->announced_bytes < EXPECT_BYTES)) {
         struct source *next = &supply->sources[order->by_bound[supply->announced++]];
-        struct reading reading = table_reading(supply->table, next->sorted->file);
+        struct reading reading =
+            table_reading(supply->table, next->sorted->file, READER_MEMORY / order->overlap);
         reading.row_weight += KEY_WEIGHT;
-        reading.large_page = LARGE_PAGE;
+
         next->reader = reader_new(&reading);
         reader_expect(next->reader);
         supply->announced_bytes += first_bytes(next);

@@ -48,6 +48,9 @@ static bool parse_options(struct table *table, struct error *err)
         if (!parse_key(&table->keys[table->key_count++], options->sorted.items[i], table->pool, err))
             return false;
     }
+    if (options->schemaless && options->null && *options->null == '{')
+        return refuse(err, STATUS_BAD_REQUEST, "bad option: null=%s could be a row of schemaless=true",
+                      options->null);
     return style_init(&table->style, &table->request->dialect, options->delimiter, options->null, err);
 }
 

@@ -86,7 +86,8 @@ bool table_match_columns(struct table *table, struct error *err);
 /* Fills in all of a feed but its lanes. */
 struct feed table_feed(const struct table *table, const struct feed_ops *ops);
 
-struct reading table_reading(const struct table *table, const struct table_file *file);
+/* `memory` is what the reader should try to keep its pages within. */
+struct reading table_reading(const struct table *table, const struct table_file *file, size_t memory);
 
 /* Drops the rows of a list of batches that `where` does not leave, and appends the others to `text`,
  * with a uint32_t in `ends` for where each ends. */
