@@ -3,6 +3,7 @@
 
 #include "feed/parquet/names.h"
 #include "feed/parquet/open_files.h"
+#include "store/folder.h"
 
 #include <apr_strings.h>
 #include <pthread.h>
@@ -115,8 +116,9 @@ bool table_read_footers(struct table *table, struct error *err)
     for (size_t i = 0; i < table->key_count; i++)
         note_use(&survey, table->keys[i].name, COMPARED);
     size_t width = MAX(table->request->store->parallel_reads, usable_cores());
-    if (!workers_for_each(table->file_count, MIN(width, open_files_limit(table->open_files)), survey_file,
-                          &survey, err))
+    if (store_is_folder(table->request->store)) /* only local files take descriptors */
+        width = MIN(width, open_files_limit(table->open_files));
+    if (!workers_for_each(table->file_count, width, survey_file, &survey, err))
         return false;
     struct layout **end = &table->layouts;
     for (size_t i = 0; i < table->file_count; i++) {
