@@ -335,7 +335,7 @@ static void hurry(struct ahead_object *object, struct byte_range range)
         return;
     if (stream->is_asleep)
         wake_streams(object);
-    object->read_size = MAX(object->read_size, MIN(range.size, GOOD_REQUEST));
+    object->read_size = MAX(object->read_size / 2, MIN(range.size, GOOD_REQUEST));
     stream->read_at = clock_seconds();
     review(stream);
     for (uint64_t size; range.offset <= stream->fetched && stream->fetched < range.offset + range.size &&

@@ -20,7 +20,7 @@ struct ahead_object {
     struct plan plan;
     TAILQ_HEAD(, stream) streams; /* oldest first */
     uint64_t unread;              /* bytes in those streams */
-    uint64_t read_size;           /* the largest read of them: a narrower window would be of no use */
+    uint64_t read_size;           /* of their recent reads: a narrower window would be of no use */
     double first_read_at;
     uint64_t stale_bytes;
 };

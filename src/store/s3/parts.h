@@ -10,7 +10,7 @@
 
 #define PART_SIZE (256 * KIB)
 
-enum { SPARE_PARTS = 64 };
+enum { SPARE_PARTS = 32 };
 
 struct part_pool {
     pthread_mutex_t lock;
