@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from harness import (CSV_HEADER, PATIENCE, SANITIZED, Failed, Scenario, eventually, make_certificates, sample_rows,
                      sorted_lines)
+from parquet_writer import table
 from s3_service import REGION, Minio, Proxy
 
 ROWS = sample_rows(200_000)
@@ -199,6 +200,42 @@ class Reading(S3Scenario):
     def test_writing_is_refused(self):
         self.fails("^403 .*S3 is served read-only", self.serve().write, "a.csv", b"1\n")
         self.assertEqual(self.proxy.seen, [])
+
+
+class Parquet(S3Scenario):
+    def test_only_the_footer_and_the_chunks_needed_are_fetched(self):
+        data = table(4000, **{f"c{n}": range(n, n + 12_000) for n in range(16)})
+        self.upload("a.parquet", data)
+        server = self.serve()
+        for options, rows, chunks, requests in [("columns=c5", range(12_000), 3, 3),
+                                                ("columns=c5&where=c5>=8005", range(8000, 12_000), 1, 1),
+                                                ("columns=c5,c4,c6", range(12_000), 9, 3)]:
+            self.proxy.seen.clear()
+            got = [int(line.split(b",")[0]) - 5 for line in server.read("a.parquet?" + options).split()]
+            self.assert_same(got, list(rows))
+            footer, *reads = self.reads()
+            self.assertEqual((footer.offset + footer.size, len(reads)), (len(data), requests))
+            self.assertAlmostEqual(sum(read.size for read in reads) / (len(data) / 48), chunks, 1)
+
+    def test_a_merge_waits_for_many_files_at_once(self):
+        """No footer leaves the proxy until 20 have been asked for, and then no row group."""
+        self.upload_all({f"d/{n}.parquet": table(100, k=range(n, 20_000, 40)) for n in range(40)})
+        crowded = threading.Event(), threading.Event()
+
+        def hold(exchange):
+            stage, count = divmod(len(self.reads()) - 1, 40)
+            if count >= 19:
+                crowded[stage].set()
+            crowded[stage].wait(PATIENCE)
+        server = self.serve("-v", fault=on_reads(hold))
+        self.assert_same(list(map(int, server.read("d?sorted=k&max_open_files=2").split())), list(range(20_000)))
+        self.assertEqual(len(self.reads()), 80)
+        self.assertNotIn("trying again", server.log())
+
+    def test_an_object_replaced_after_its_footer_was_read_is_an_error(self):
+        self.upload("a.parquet", table(k=range(100)))
+        server = self.serve(fault=on_reads(lambda read: len(self.reads()) == 2 and self.upload("a.parquet", b"new")))
+        self.fails("in/a.parquet changed while", server.read, "a.parquet")
 
 
 class Faults(S3Scenario):
