@@ -7,14 +7,15 @@ import random
 import shutil
 import socket
 import ssl
+import subprocess
 import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-from harness import (CSV_HEADER, PATIENCE, SANITIZED, Failed, Scenario, eventually, make_certificates, sample_rows,
-                     sorted_lines)
+from harness import (BINARY, CSV_HEADER, PATIENCE, SANITIZED, Failed, Scenario, eventually, make_certificates,
+                     sample_rows, sorted_lines)
 from parquet_writer import table
 from s3_service import REGION, Minio, Proxy
 
@@ -231,6 +232,14 @@ class Parquet(S3Scenario):
         self.assert_same(list(map(int, server.read("d?sorted=k&max_open_files=2").split())), list(range(20_000)))
         self.assertEqual(len(self.reads()), 80)
         self.assertNotIn("trying again", server.log())
+
+    def test_partition_folders_are_pruned_and_described(self):
+        self.upload_all({f"t/day={day}/a.parquet": table(k=[day * 10]) for day in (1, 2)})
+        self.assertEqual(self.serve().read("t?where=day=2"), b"20,2\n")
+        self.assertFalse(any("day=1" in read.path for read in self.reads()))
+        sql = subprocess.check_output([BINARY, "-d", f"s3://{self.bucket}/in", "--describe", "t"],
+                                      env={**os.environ, **self.minio.environment()})
+        self.assertRegex(sql, rb'(?s)CREATE EXTERNAL TABLE.*k"? +bigint.*day')
 
     def test_an_object_replaced_after_its_footer_was_read_is_an_error(self):
         self.upload("a.parquet", table(k=range(100)))
