@@ -46,7 +46,7 @@ static inline uint128 head_number(struct key_head head)
 static inline struct span keys_tail(const struct keys *keys, size_t row)
 {
     if (!keys->tail_ends)
-        return (struct span){NULL, 0};
+        return (struct span){"", 0};
     size_t start = row ? keys->tail_ends[row - 1] : 0;
     return (struct span){keys->tails + start, keys->tail_ends[row] - start};
 }

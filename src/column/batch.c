@@ -11,7 +11,7 @@ struct batch *batch_new(size_t vector_count)
 
 void batch_filter(struct batch *batch, const uint8_t *keep)
 {
-    if (!memchr(keep, 0, batch->rows))
+    if (!batch->rows || !memchr(keep, 0, batch->rows))
         return;
     size_t kept = 0;
     batch->kept = xmalloc(batch->rows * sizeof *batch->kept);

@@ -59,8 +59,7 @@ static void add_integers(const struct key_column *column, const struct vector *v
     const struct ordering ordering = *column->ordering;
     const union value *values = vector_values(vector->dictionary ? &vector->dictionary->values : vector);
     const uint32_t *indexes = vector->dictionary ? vector_indexes(vector) : NULL;
-    uint128 mark = (uint128)KEY_VALUE << (shift + 8 * key_integer_size(&ordering)),
-            unit = (uint128)1 << shift;
+    uint128 unit = (uint128)1 << shift % 128, mark = KEY_VALUE * unit << 8 * key_integer_size(&ordering);
     for (size_t row = 0, count = vector->count; row < count; row++) {
         uint128 part = mark | key_integer(&ordering, values[indexes ? indexes[row] : row].number) * unit;
         heads[row].high |= (uint64_t)(part >> 64);

@@ -149,7 +149,7 @@ static void put_random_deltas(uint64_t *seed, size_t count, uint64_t *numbers, s
 
 TEST(deltas_give_their_numbers_and_their_end)
 {
-    uint64_t seed = 3, numbers[COUNT + 32];
+    uint64_t seed = 3, numbers[COUNT + 32] = {0};
     for (size_t round = 0; round < 300; round++) {
         struct buffer bytes = {0};
         struct delta delta;

@@ -19,7 +19,8 @@ struct row_finder {
 
 static uint64_t row_number(struct row_finder *finder, size_t row)
 {
-    for (; row >= finder->first + finder->batch->rows; finder->batch = finder->batch->next)
+    for (; finder->batch->next && row >= finder->first + finder->batch->rows;
+         finder->batch = finder->batch->next)
         finder->first += finder->batch->rows;
     return batch_row_number(finder->batch, row - finder->first);
 }

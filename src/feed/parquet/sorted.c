@@ -149,16 +149,16 @@ static enum step take(struct lane *lane, struct piece **piece, struct wait *wait
 /* Rows come from many parcels in turn, too many for the processor to see what is next. */
 static void gather(const struct span *spans, size_t count, char *out)
 {
-    enum { AHEAD = 12 };
+    enum { AHEAD = 24, SHORT_RUN = 512 };
     for (size_t i = 0; i < count; out += spans[i++].size) {
         if (i + AHEAD < count) {
             __builtin_prefetch(spans[i + AHEAD].data + spans[i + AHEAD].size / 2);
             __builtin_prefetch(spans[i + AHEAD].data + spans[i + AHEAD].size);
         }
-        if (spans[i].size <= PADDING / 2)
-            memcpy(out, spans[i].data, PADDING / 2);
-        else
+        if (spans[i].size > SHORT_RUN)
             memcpy(out, spans[i].data, spans[i].size);
+        for (size_t at = 0; at < spans[i].size && spans[i].size <= SHORT_RUN; at += PADDING)
+            memcpy(out + at, spans[i].data + at, PADDING);
     }
 }
 
