@@ -42,6 +42,7 @@ struct type {
     bool in_bytes;     /* otherwise in a 64-bit number */
     bool is_utc;       /* of a time or timestamp */
     bool has_infinity; /* the largest date or timestamp and its negative stand for no end */
+    bool is_julian;    /* stored in that calendar before 1582; as held, all values are Gregorian */
     uint8_t bits;      /* of an integer, as declared */
     uint16_t scale;    /* digits after the point, of a decimal or of seconds */
     uint16_t precision;

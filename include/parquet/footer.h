@@ -11,8 +11,8 @@
 
 struct footer {
     char *bytes;
-    struct span schema, groups, orders, writer; /* in those bytes, not yet parsed */
-    uint64_t offset;                            /* pages end here */
+    struct span schema, groups, notes, orders, writer; /* in those bytes, not yet parsed */
+    uint64_t offset;                                   /* pages end here */
     uint64_t rows;
 };
 
@@ -50,8 +50,7 @@ struct row_group {
 bool footer_read(struct footer *footer, struct store_file *file, struct error *err);
 void footer_free(struct footer *footer);
 
-/* Whether its writer marks endless dates and timestamps; see struct type. */
-bool footer_has_infinity(const struct footer *footer);
+struct writer_habits footer_habits(const struct footer *footer);
 
 /* Appends a struct row_group for each that has rows. An error gives the cause alone. */
 bool footer_row_groups(const struct footer *footer, const struct schema *schema,

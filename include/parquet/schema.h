@@ -34,9 +34,14 @@ struct schema {
     char *names;
 };
 
+/* Where writers mean different things by one value; see struct type. */
+struct writer_habits {
+    bool has_infinity, julian_dates, julian_timestamps, julian_int96;
+};
+
 struct schema_options {
     bool binary_is_text; /* where it has no annotation */
-    bool has_infinity;   /* see struct type */
+    struct writer_habits habits;
 };
 
 /* From a footer's list of schema elements. An error gives the cause alone, with no file name. */

@@ -112,12 +112,14 @@ static bool annotate_integer(const struct meaning *meaning, struct schema_option
         return true;
     case AS_DATE:
         type->kind = KIND_DATE;
-        type->has_infinity = options.has_infinity;
+        type->has_infinity = options.habits.has_infinity;
+        type->is_julian = options.habits.julian_dates;
         return type->size == 4;
     case AS_TIME:
     case AS_TIMESTAMP:
         type->kind = meaning->annotation == AS_TIME ? KIND_TIME : KIND_TIMESTAMP;
-        type->has_infinity = options.has_infinity && type->kind == KIND_TIMESTAMP;
+        type->has_infinity = options.habits.has_infinity && type->kind == KIND_TIMESTAMP;
+        type->is_julian = options.habits.julian_timestamps && type->kind == KIND_TIMESTAMP && meaning->is_utc;
         type->is_utc = meaning->is_utc;
         type->scale = (uint16_t)meaning->scale;
         return meaning->scale >= 3 && meaning->scale <= 9;
@@ -159,6 +161,7 @@ bool element_type(const struct element *element, struct schema_options options, 
     *type = STORED[element->physical];
     if (element->physical == PHYSICAL_FIXED)
         type->size = (uint32_t)element->length;
+    type->is_julian = element->physical == PHYSICAL_INT96 && options.habits.julian_int96;
     bool is_integer = type->kind == KIND_SIGNED, is_binary = type->kind == KIND_BINARY;
     if (meaning->annotation == AS_STORED && is_binary && options.binary_is_text)
         type->kind = KIND_STRING;

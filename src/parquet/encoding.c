@@ -1,6 +1,7 @@
 #include "parquet/encoding.h"
 
 #include "parquet/bits.h"
+#include "parquet/julian.h"
 #include "parquet/reader.h"
 
 enum { STEP = 512, STEP_BYTES = 16 * 1024 };
@@ -267,6 +268,8 @@ bool decoder_read(struct decoder *decoder, size_t count, struct vector *into, st
     if (count && !decoder->read(decoder, count, into, err))
         return false;
     decoder->done += count;
+    if (type->is_julian && !into->dictionary)
+        julian_to_gregorian(type, into, into->count - count);
     bool may_be_long = type->kind == KIND_DECIMAL && (!type->size || type->size > DECIMAL_BYTES_LIMIT);
     return !may_be_long || into->dictionary || check_decimals(into, into->count - count, err);
 }

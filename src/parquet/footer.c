@@ -28,15 +28,15 @@ static bool refuse_ending(struct store_file *file, struct error *err)
 static bool split(struct footer *footer, size_t size, struct error *err)
 {
     struct thrift in = thrift_of((struct span){footer->bytes, size});
+    struct span *const LISTS[] = {
+        [2] = &footer->schema, [4] = &footer->groups, [5] = &footer->notes, [7] = &footer->orders};
     for (struct member member = {0}; thrift_next(&in, &member);) {
         if (member.id == 3)
             footer->rows = (uint64_t)thrift_integer(&in, member);
         else if (member.id == 6)
             footer->writer = thrift_binary(&in, member);
-        else if (member.type == THRIFT_LIST && (member.id == 2 || member.id == 4 || member.id == 7))
-            *(member.id == 2   ? &footer->schema
-              : member.id == 4 ? &footer->groups
-                               : &footer->orders) = thrift_skip(&in, member);
+        else if (member.type == THRIFT_LIST && (size_t)member.id < COUNT_OF(LISTS) && LISTS[member.id])
+            *LISTS[member.id] = thrift_skip(&in, member);
         else
             thrift_skip(&in, member);
     }
@@ -82,10 +82,4 @@ void footer_free(struct footer *footer)
 {
     free(footer->bytes);
     footer->bytes = NULL;
-}
-
-bool footer_has_infinity(const struct footer *footer)
-{
-    return footer->writer.size >= strlen("DuckDB") &&
-           memcmp(footer->writer.data, "DuckDB", strlen("DuckDB")) == 0;
 }

@@ -1,6 +1,7 @@
 #include "parquet/statistics.h"
 
 #include "parquet/encoding.h"
+#include "parquet/julian.h"
 #include "parquet/thrift.h"
 
 #include <math.h>
@@ -53,12 +54,12 @@ static bool take_bound(struct span claim, const struct leaf *leaf, struct datum 
         return false;
     if (type->in_bytes) {
         bound->bytes = (struct span){memcpy(storage, claim.data, claim.size), claim.size};
-        return true;
+    } else {
+        uint64_t bits = 0;
+        memcpy(&bits, claim.data, claim.size);
+        bound->number = widen(type, bits);
     }
-    uint64_t bits = 0;
-    memcpy(&bits, claim.data, claim.size);
-    bound->number = widen(type, bits);
-    return true;
+    return !type->is_julian || !julian_shift(type, *bound);
 }
 
 static bool is_nan(const struct leaf *leaf, struct datum bound)

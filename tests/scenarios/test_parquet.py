@@ -184,6 +184,28 @@ class Layouts(Scenario):
         self.assertEqual(self.rows([Leaf("t", INT96)], [[struct.pack("<qi", -micros * 1000, -days)]]),
                          "290000-12-30 23:00:00+00\n")
 
+    def test_old_days_keep_their_names_whichever_calendar_the_writer_used(self):
+        days = [-719164, -536662, -171596, -141428, -141427, 0]
+        columns = [Leaf("d", INT32, DATE), Leaf("t", INT64, MICROS), Leaf("i", INT96)]
+        group = [days, [(day * 86400 + 1) * 10**6 for day in days],
+                 [struct.pack("<qi", 10**9, day + 2440588) for day in days]]
+        names = {"J": ["0001-01-01", "0500-08-31", "1500-03-01", "1582-10-04", "1582-10-15", "1970-01-01"],
+                 "G": ["0001-12-30 BC", "0500-09-02", "1500-03-10", "1582-10-14", "1582-10-15", "1970-01-01"]}
+        for calendars, notes in [
+            ("GGG", {}), ("JJJ", {"sql.parquet.row.metadata": "{}"}), ("JJJ", {"version": "2.4.8"}),
+            ("GGJ", {"version": "3.0.1"}), ("GGG", {"version": "3.1.0"}), ("GGG", {"version": "10.0.0"}),
+            ("JJG", {"version": "3.5.0", "legacyDateTime": ""}), ("GGJ", {"version": "4.0.0", "legacyINT96": ""}),
+            ("JGG", {"writer.date.proleptic": "false"}), ("GGG", {"writer.date.proleptic": "true"}),
+        ]:
+            footer = {6: "parquet-mr version 1.10.1", 5: [
+                {1: key if key.startswith("writer") else "org.apache.spark." + key, 2: value}
+                for key, value in notes.items()]}
+            got = self.rows(columns, group, footer=footer).replace(" 00:00:01+00", "")
+            self.assertEqual(fields(got.encode()), [list(row) for row in zip(*map(names.get, calendars))], notes)
+        old_spark = {5: [{1: "org.apache.spark.version", 2: "2.4.8"}]}
+        for day, name in zip(days, names["J"]):
+            self.assertEqual(self.rows(columns[:1], [[day]], footer=old_spark, option="?where=d=" + name), name + "\n")
+
 
 class ManyFiles(Scenario):
     def test_columns_unite_by_name_in_any_case(self):

@@ -59,9 +59,9 @@ static struct layout *find_layout(struct survey *survey, const struct footer *fo
                                   const struct folder_values *folders, struct error *err)
 {
     struct table *table = survey->table;
-    struct schema_options options = {table->request->url.options.binary_as_text, footer_has_infinity(footer)};
+    struct schema_options options = {table->request->url.options.binary_as_text, footer_habits(footer)};
     struct buffer key = {0};
-    buffer_append(&key, &options.has_infinity, sizeof options.has_infinity);
+    buffer_append(&key, &options.habits, sizeof options.habits);
     buffer_append(&key, &folders->count, sizeof folders->count);
     buffer_append(&key, folders->folders, folders->count * sizeof *folders->folders);
     buffer_append(&key, footer->schema.data, footer->schema.size);
