@@ -5,7 +5,7 @@
 #include "base/dialect.h"
 #include "base/stream.h"
 
-enum unpacked { UNPACKED_SOME, UNPACKED_ALL, UNPACKED_DAMAGE };
+enum unpacked { UNPACKED_SOME, UNPACKED_ALL, UNPACKED_DAMAGE, UNPACKED_OVER_LIMIT };
 
 struct codec {
     const char *name, *suffix;

@@ -58,10 +58,17 @@ static enum step read_unpacked(struct stream *stream, struct room *room, struct 
     stream->consumed += input - self->left.size;
     self->between_streams = result == UNPACKED_ALL;
     self->starved = room->size == space;
-    if (result != UNPACKED_DAMAGE)
+    if (result == UNPACKED_SOME || result == UNPACKED_ALL)
         return STEP_DONE;
-    error_set(err, STATUS_FAILED, "file %s is damaged or is not %s: %s near byte %" PRIu64 "; copy it again",
-              self->location, self->codec->name, why, stream->consumed);
+    if (result == UNPACKED_OVER_LIMIT)
+        error_set(
+            err, STATUS_FAILED,
+            "file %s takes more memory to unpack than the limit allows; pack it again with %s's defaults",
+            self->location, self->codec->name);
+    else
+        error_set(err, STATUS_FAILED,
+                  "file %s is damaged or is not %s: %s near byte %" PRIu64 "; copy it again", self->location,
+                  self->codec->name, why, stream->consumed);
     return STEP_FAILED;
 }
 

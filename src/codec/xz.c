@@ -27,9 +27,9 @@ static enum unpacked unpack(void *state, struct span *in, struct room *out, cons
     stream->avail_out = out->size;
     lzma_ret result = lzma_code(stream, LZMA_RUN);
     advance_to(in, stream->avail_in, out, stream->avail_out);
-    *why = result == LZMA_MEMLIMIT_ERROR ? "a dictionary over the limit of 256 MiB"
-           : result == LZMA_FORMAT_ERROR ? "bad header"
-                                         : "bad data";
+    *why = result == LZMA_FORMAT_ERROR ? "bad header" : "bad data";
+    if (result == LZMA_MEMLIMIT_ERROR)
+        return UNPACKED_OVER_LIMIT;
     if (result == LZMA_STREAM_END)
         return UNPACKED_ALL;
     return result == LZMA_OK || result == LZMA_BUF_ERROR ? UNPACKED_SOME : UNPACKED_DAMAGE;

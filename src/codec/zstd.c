@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* The database takes no zstd block over 65,000 bytes, and a block is never larger than its input. */
 enum { WIRE_BLOCK = 64000 };
@@ -24,6 +25,8 @@ static enum unpacked unpack(void *state, struct span *in, struct room *out, cons
     size_t result = ZSTD_decompressStream(state, &to, &from);
     advance_to(in, from.size - from.pos, out, to.size - to.pos);
     *why = ZSTD_getErrorName(result);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return UNPACKED_OVER_LIMIT;
     return ZSTD_isError(result) ? UNPACKED_DAMAGE : result ? UNPACKED_SOME : UNPACKED_ALL;
 }
 
