@@ -19,7 +19,7 @@ struct mapping {
 bool mapping_open(struct mapping *mapping, int fd, uint64_t from, uint64_t to);
 void mapping_close(struct mapping *mapping);
 
-/* Reads everything from this file offset on into memory, in one go rather than page by page. */
+/* Touches the pages from this file offset on. Prefetching skips those that were never touched. */
 void mapping_load(const struct mapping *mapping, uint64_t from);
 
 void mapping_enter(struct mapping *mapping);

@@ -17,7 +17,7 @@ struct pump_hooks {
     void *owner;
 };
 
-/* For a new feed's request: smaller, the more readers there are to hold one. */
+/* For a new feed's request: smaller, the more readers and workers there are to hold one. */
 size_t pump_block_size(unsigned segment_count);
 
 /* Takes ownership of the feed. */

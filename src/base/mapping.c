@@ -5,9 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22 /* kernels before 5.14 refuse it, and pages then load as they are touched */
-#endif
+/* Linux maps this much around each page that faults. */
+enum { FAULT_AROUND = 64 * 1024 };
 
 static _Thread_local struct mapping *volatile entered;
 static uint64_t page_size;
@@ -52,10 +51,11 @@ void mapping_close(struct mapping *mapping)
     *mapping = (struct mapping){0};
 }
 
+/* MADV_POPULATE_READ costs more, since it also walks to every page that it has mapped. */
 void mapping_load(const struct mapping *mapping, uint64_t from)
 {
-    size_t skip = from - from % page_size - mapping->offset;
-    madvise(mapping->base + skip, mapping->size - skip, MADV_POPULATE_READ);
+    for (size_t at = from - mapping->offset; at < mapping->size; at += FAULT_AROUND)
+        (void)((volatile const char *)mapping->base)[at];
 }
 
 void mapping_enter(struct mapping *mapping)

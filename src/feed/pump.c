@@ -70,9 +70,11 @@ static size_t ready_limit(void)
 size_t pump_block_size(unsigned segment_count)
 {
     size_t pumps = atomic_load(&pump_count);
-    return pumps > 8 * FULL_PUMPS                         ? 64 * KIB
-           : segment_count > 32 || pumps > 2 * FULL_PUMPS ? 128 * KIB
-                                                          : 256 * KIB;
+    if (pumps > 8 * FULL_PUMPS)
+        return 64 * KIB;
+    if (segment_count > 32 || pumps > 2 * FULL_PUMPS)
+        return 128 * KIB;
+    return segment_count > 16 || pumps >= FULL_PUMPS || usable_cores() > 8 ? 256 * KIB : 512 * KIB;
 }
 
 static size_t weight(const struct block *block)

@@ -75,8 +75,8 @@ static bool guess(struct lane *base, struct piece *taken, struct error *err)
     struct mapped_piece *piece = (struct mapped_piece *)taken;
     if (!map_from(lane->file, piece, piece->from - MIN(piece->from, REACH_BACK), err))
         return false;
-    mapping_load(&piece->mapping, piece->from);
     mapping_enter(&piece->mapping);
+    mapping_load(&piece->mapping, piece->from);
     cutter_guess(&lane->cutter,
                  (struct span){mapping_at(&piece->mapping, piece->from), piece->to - piece->from},
                  &piece->text.guess);
