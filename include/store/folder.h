@@ -11,7 +11,7 @@
 struct folder_rules {
     const char *root; /* absolute, with links resolved */
     bool follow_symlinks;
-    const char *const *secrets;   /* never read or written */
+    const char *const *secrets;   /* never read or written, like our own output */
     const char *const *read_only; /* never written */
 };
 

@@ -15,6 +15,9 @@ enum { FULL_PUMPS = 4 };
 /* A range keeps a file open, so even a tiny one counts for this much. */
 #define RANGE_OVERHEAD (128 * KIB)
 
+/* While work goes on, the taker is not woken for less, since tiny blocks leave better together. */
+#define WORTH_TELLING (256 * KIB)
+
 struct slot {
     struct slot *next;
     struct pump *pump;
@@ -162,16 +165,21 @@ static void add_runner_if_useful(struct pump *pump)
         add_runner(pump);
 }
 
-/* Called once a task has been marked as taken, so that another runner can see what is left. */
-static void leave_lock(struct pump *pump)
+static void unlock_and_tell(struct pump *pump, bool tells_news)
 {
-    bool tell = pump->has_news && pump->taker_waits;
-    pump->has_news = false;
+    bool tell = tells_news && pump->has_news && pump->taker_waits;
+    pump->has_news &= !tells_news;
     pump->taker_waits &= !tell;
     add_runner_if_useful(pump);
     pthread_mutex_unlock(&pump->lock);
     if (tell)
         pump->hooks.changed(pump->hooks.owner);
+}
+
+/* Called once a task has been marked as taken, so that another runner can see what is left. */
+static void leave_lock(struct pump *pump)
+{
+    unlock_and_tell(pump, pump->ready_weight >= WORTH_TELLING || pump->feed->is_live);
 }
 
 static void note_failure(struct pump *pump, const struct error *err)
@@ -370,7 +378,7 @@ static void run(struct job *job)
         if (task.kind != NOTHING) {
             run_task(pump, task);
         } else if (pump->has_news) {
-            leave_lock(pump);
+            unlock_and_tell(pump, true);
             pthread_mutex_lock(&pump->lock);
         } else {
             runner->next_idle = pump->idle;
@@ -382,7 +390,7 @@ static void run(struct job *job)
             return;
         }
     }
-    leave_lock(pump);
+    unlock_and_tell(pump, true);
     workers_submit(job);
 }
 

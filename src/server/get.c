@@ -3,7 +3,7 @@
 
 #include "proto/reply.h"
 
-/* Small runs of rows are gathered with their frames, up to this much for each write. */
+/* Small blocks and runs of rows are gathered with their frames, up to this much for each write. */
 #define GATHER_SIZE (32 * KIB)
 
 static enum turn next_block(struct connection *connection);
@@ -98,6 +98,13 @@ static enum turn send_runs(struct connection *connection)
     return get->sent < block->place.size ? TURN_GO_ON : block_is_sent(client);
 }
 
+static enum turn gather_block(struct connection *connection)
+{
+    struct client *client = client_of(connection);
+    buffer_append(&connection->out, client->get.block->data, client->get.block->place.size);
+    return block_is_sent(client);
+}
+
 static enum turn start_block(struct client *client)
 {
     struct connection *connection = &client->connection;
@@ -113,7 +120,9 @@ static enum turn start_block(struct client *client)
         if (is_framed(client))
             frame_rows(&connection->out, block->name, block->place.offset, block->place.line,
                        block->place.size);
-        connection->step = block->data ? send_memory : send_range;
+        connection->step = !block->data                          ? send_range
+                           : block->place.size < GATHER_SIZE / 2 ? gather_block
+                                                                 : send_memory;
     }
     return TURN_GO_ON;
 }
@@ -122,7 +131,8 @@ static enum turn next_block(struct connection *connection)
 {
     struct client *client = client_of(connection);
     struct error err;
-    enum turn turn = connection_flush(connection, false);
+    bool is_gathering = connection->out.size && connection->out.size < GATHER_SIZE;
+    enum turn turn = is_gathering ? TURN_GO_ON : connection_flush(connection, false);
     if (turn != TURN_GO_ON)
         return turn;
     if (client->get.start.is_live && connection_peer_has_left(connection))
@@ -131,7 +141,8 @@ static enum turn next_block(struct connection *connection)
     case STEP_DONE:
         return start_block(client);
     case STEP_WAIT:
-        return client_await_session(client, client->get.start.is_live);
+        turn = connection_flush(connection, false);
+        return turn == TURN_GO_ON ? client_await_session(client, client->get.start.is_live) : turn;
     case STEP_FAILED:
         return fail(client, &err, true);
     default:
@@ -154,7 +165,7 @@ static enum turn await_start(struct connection *connection)
     get->start.sends_zstd &= is_framed(client);
     reply_scan_head(&connection->out, is_framed(client), get->start.sends_zstd);
     connection->step = next_block;
-    return TURN_GO_ON;
+    return connection_flush(connection, false);
 }
 
 enum turn get_start(struct client *client)

@@ -8,7 +8,6 @@
 #include <apr_file_info.h>
 #include <apr_strings.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *real_path(const char *path, apr_pool_t *pool)
@@ -46,12 +45,6 @@ static const char *const *list_secrets(const struct server *server, apr_pool_t *
     add_path(paths, server->settings.transform_file);
     for (size_t i = 0; server->tls_folder && i < COUNT_OF(TLS_FILES); i++)
         add_path(paths, apr_pstrcat(pool, server->tls_folder, "/", TLS_FILES[i], NULL));
-    /* As in `gpfdist > log &`. */
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct stat file;
-        if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))
-            add_path(paths, apr_psprintf(pool, "/proc/self/fd/%d", fd));
-    }
     return finish_list(paths);
 }
 

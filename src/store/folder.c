@@ -18,7 +18,10 @@ static const struct store_ops TRUSTED = {folder_find_trusted, folder_open_file};
 struct store *folder_store_new(const struct folder_rules *rules)
 {
     struct folder *folder = NEW(struct folder);
-    *folder = (struct folder){{&CONFINED, usable_cores()}, *rules, strlen(rules->root)};
+    *folder = (struct folder){
+        .store = {&CONFINED, usable_cores()}, .rules = *rules, .root_size = strlen(rules->root)};
+    fstat(STDOUT_FILENO, &folder->outputs[0]);
+    fstat(STDERR_FILENO, &folder->outputs[1]);
     return &folder->store;
 }
 
@@ -59,13 +62,18 @@ bool folder_check_path(const struct folder *folder, const char *location, const 
     return realpath(location, real) ? check_inside(folder, real, name, err) : refuse_by_errno(name, err);
 }
 
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* By identity, so that neither a link nor another spelling gets by, and afresh each time,
  * because logs are rotated and certificates renewed. */
 static bool is_among(const char *const *paths, const struct stat *file)
 {
     struct stat other;
     for (; paths && *paths; paths++) {
-        if (stat(*paths, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino)
+        if (stat(*paths, &other) == 0 && is_same(&other, file))
             return true;
     }
     return false;
@@ -73,6 +81,8 @@ static bool is_among(const char *const *paths, const struct stat *file)
 
 bool folder_hides(const struct folder *folder, const struct stat *file, bool for_writing)
 {
+    if (S_ISREG(file->st_mode) && (is_same(file, &folder->outputs[0]) || is_same(file, &folder->outputs[1])))
+        return true;
     return is_among(folder->rules.secrets, file) || (for_writing && is_among(folder->rules.read_only, file));
 }
 

@@ -8,6 +8,7 @@ struct folder {
     struct store store;
     struct folder_rules rules;
     size_t root_size;
+    struct stat outputs[2]; /* our standard output and error, which are logs as in `gpfdist > log &` */
 };
 
 static inline struct folder *folder_of(struct store *store)
