@@ -18,8 +18,9 @@ struct reading {
     const struct row_group *groups;
     size_t group_count;
     size_t max_row;
-    size_t row_weight; /* text that each row gets from elsewhere */
-    size_t large_page; /* larger ones are unpacked a part at a time, where the codec allows */
+    size_t row_weight;      /* text that each row gets from elsewhere */
+    size_t large_page;      /* larger ones are unpacked a part at a time, where the codec allows */
+    bool expects_one_group; /* the store is told of no row group beyond the next to be read */
 };
 
 struct parquet_reader *reader_new(const struct reading *reading);
@@ -32,6 +33,9 @@ void reader_expect(struct parquet_reader *reader);
 bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **batch, struct error *err);
 
 bool reader_is_done(const struct parquet_reader *reader);
+
+/* About how much text the row group under way has yet to make: 0 between row groups. */
+uint64_t reader_left_in_group(const struct parquet_reader *reader);
 
 /* What it holds now: nothing between row groups. */
 size_t reader_memory(const struct parquet_reader *reader);

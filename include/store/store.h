@@ -57,6 +57,7 @@ struct store_file_ops {
 struct store {
     const struct store_ops *ops;
     size_t parallel_reads; /* how many blocking calls are worth having under way at once */
+    size_t read_ahead;     /* the most memory that it holds for its files */
 };
 
 struct store_ops {

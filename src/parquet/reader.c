@@ -34,7 +34,7 @@ void reader_expect(struct parquet_reader *reader)
     const struct reading *reading = &reader->reading;
     size_t width = reading->selection->count, end = MIN(reader->group + 1, reading->group_count);
     for (uint64_t bytes = 0; end < reading->group_count && (end - reader->group) * width < EXPECT_RANGES &&
-                             bytes < EXPECT_BYTES && width;)
+                             bytes < EXPECT_BYTES && width && !reading->expects_one_group;)
         bytes += reading->groups[end++].stored_size;
     /* Several at a time, so that the store can join their ranges. */
     if (end <= reader->expected || 2 * (reader->expected - reader->group) > end - reader->group + 1)
@@ -175,6 +175,12 @@ bool reader_next(struct parquet_reader *reader, size_t weight, struct batch **ba
 bool reader_is_done(const struct parquet_reader *reader)
 {
     return reader->group == reader->reading.group_count;
+}
+
+uint64_t reader_left_in_group(const struct parquet_reader *reader)
+{
+    uint64_t rows = reader->columns ? reader->reading.groups[reader->group].rows - reader->row : 0;
+    return MIN(rows, (uint64_t)UINT32_MAX) * reader->row_weight;
 }
 
 size_t reader_memory(const struct parquet_reader *reader)

@@ -19,7 +19,7 @@ struct store *folder_store_new(const struct folder_rules *rules)
 {
     struct folder *folder = NEW(struct folder);
     *folder = (struct folder){
-        .store = {&CONFINED, usable_cores()}, .rules = *rules, .root_size = strlen(rules->root)};
+        .store = {&CONFINED, usable_cores(), 0}, .rules = *rules, .root_size = strlen(rules->root)};
     fstat(STDOUT_FILENO, &folder->outputs[0]);
     fstat(STDERR_FILENO, &folder->outputs[1]);
     return &folder->store;

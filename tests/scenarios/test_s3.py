@@ -233,6 +233,19 @@ class Parquet(S3Scenario):
         self.assertEqual(len(self.reads()), 80)
         self.assertNotIn("trying again", server.log())
 
+    def test_a_merge_too_large_to_read_ahead_fetches_row_groups_whole(self):
+        texts = {f"c{n}": [str(n) * 1000] * 400 for n in range(8)}
+        files = {f"d/{n}.parquet": table(200, k=range(n, 400 * 64, 64), **texts) for n in range(64)}
+        self.upload_all(files)
+        server, keys = self.serve(), []
+        with server.ask("d?sorted=k") as connection:
+            for block in connection.blocks():
+                keys += [int(line.partition(b",")[0]) for line in block.rows.splitlines()]
+        self.assert_same(keys, list(range(400 * 64)))
+        self.assertLess(sum(read.size for read in self.reads()), 1.01 * sum(map(len, files.values())))
+        self.assertLess(len(self.reads()), 64 * 6)
+        self.assertTrue(SANITIZED or server.megabytes() < 200)
+
     def test_partition_folders_are_pruned_and_described(self):
         self.upload_all({f"t/day={day}/a.parquet": table(k=[day * 10]) for day in (1, 2)})
         self.assertEqual(self.serve().read("t?where=day=2"), b"20,2\n")

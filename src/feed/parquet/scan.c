@@ -4,6 +4,7 @@
 
 #include "feed/parquet/open_files.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #define LANE_BYTES (4 * MIB)
@@ -133,6 +134,8 @@ static void close_lane(struct lane *lane)
     pthread_mutex_unlock(&scan->lock);
     reader_free(stretch->reader);
     stretch->reader = NULL;
+    if (stretch->peak_memory > READER_MEMORY / 4) /* the next lane may draw on other threads' heaps */
+        malloc_trim(0);
     if (is_last)
         stretch->file->file->ops->rest(stretch->file->file);
 }

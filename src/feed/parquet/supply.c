@@ -5,9 +5,10 @@
 #include <malloc.h>
 #include <sys/queue.h>
 
-#define PARCEL_MEMORY (32 * MIB)
-#define READER_MEMORY (96 * MIB)
+#define MERGE_MEMORY (112 * MIB) /* a fifth for parcels, and the rest for pages */
 #define SMALLEST_PARCEL KIB
+#define SPILL_STEP (256 * KIB)
+#define DRAINED_GROUP (64 * MIB)  /* of text; in a larger one, reading a few pages twice matters little */
 #define SMALLEST_BATCH (12 * KIB) /* below it, rendering more at once and leaving it on disk is faster */
 
 /* What a parcel holds for each row beside its text, but for long keys. */
@@ -15,7 +16,7 @@ enum { KEY_WEIGHT = 24 };
 
 /* Files are announced to the store this far ahead of the merge. */
 #define EXPECT_BYTES (24 * MIB)
-enum { EXPECT_FILES = 64 };
+enum { EXPECT_FILES = 64, FEW_FILES = 4 };
 
 /* A place in a file's line of parcels, filled when one has been made. */
 struct delivery {
@@ -38,8 +39,9 @@ struct source {
 struct supply {
     const struct table *table;
     const struct order *order;
-    size_t threads, parcel_size, depth;
+    size_t threads, parcel_size, depth, reader_budget;
     bool keeps_no_pages; /* then parcels have the memory that pages would have had */
+    bool drains_groups;  /* see outgrows_read_ahead */
     atomic_size_t reader_memory, parcel_memory;
     struct spill spill;
 
@@ -54,20 +56,34 @@ struct supply {
     struct source sources[];
 };
 
+/* A store that cannot hold a row group of every file at once would be waited for page by page. Then each
+ * row group is announced only when its turn is near, and read to its end in one go. */
+static bool outgrows_read_ahead(const struct store *store, const struct order *order)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < order->count; i++)
+        bytes += order->files[i].file->groups->stored_size;
+    return store->read_ahead && order->overlap > FEW_FILES &&
+           bytes / order->count * order->overlap > store->read_ahead / 4;
+}
+
 struct supply *supply_new(const struct table *table, const struct order *order, size_t threads)
 {
     struct supply *supply = xcalloc(1, sizeof *supply + order->count * sizeof(struct source));
     size_t depth =
         (2 * threads + order->overlap - 1) / order->overlap; /* few files must still occupy all cores */
-    size_t size = PARCEL_MEMORY / (order->overlap + threads) / (depth + 1);
+    size_t memory = MERGE_MEMORY - MIN(table->request->store->read_ahead, MERGE_MEMORY / 2);
+    size_t size = memory / 5 / (order->overlap + threads) / (depth + 1);
     bool keeps_no_pages = size < SMALLEST_BATCH;
-    size *= keeps_no_pages ? READER_MEMORY / PARCEL_MEMORY : 1;
+    size *= keeps_no_pages ? 4 : 1;
     *supply = (struct supply){.table = table,
                               .order = order,
                               .threads = threads,
                               .parcel_size = MAX(MIN(size, table->request->block_size), SMALLEST_PARCEL),
                               .depth = depth,
+                              .reader_budget = memory / 5 * 4,
                               .keeps_no_pages = keeps_no_pages,
+                              .drains_groups = outgrows_read_ahead(table->request->store, order),
                               .spill = SPILL_INITIALIZER,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
@@ -100,7 +116,7 @@ static bool weigh_reader(struct supply *supply, struct source *source)
 {
     size_t before = source->reader_memory, now = source->reader_memory = reader_memory(source->reader);
     size_t total = atomic_fetch_add(&supply->reader_memory, now - before) + now - before;
-    return now > before && total > READER_MEMORY && now < total / 2;
+    return now > before && total > supply->reader_budget && now < total / 2;
 }
 
 static struct parcel *make_parcels(const struct supply *supply, const struct source *source,
@@ -111,12 +127,20 @@ static struct parcel *make_parcels(const struct supply *supply, const struct sou
     return parcels;
 }
 
+/* Pages that are shed must be read again, so enough is spilled to pay for that, and a row group whose
+ * end is near is finished. */
 static bool spill_ahead(struct supply *supply, struct source *source, struct error *err)
 {
-    size_t step = supply->table->request->block_size, done = 0;
-    while (!reader_is_done(source->reader) && done < MAX(2 * reader_memory(source->reader), step)) {
+    struct parquet_reader *reader = source->reader;
+    size_t step = MIN(supply->table->request->block_size, SPILL_STEP), done = 0;
+    while (!reader_is_done(reader)) {
+        size_t enough = MAX(2 * reader_memory(reader), step);
+        uint64_t left = reader_left_in_group(reader);
+        bool finishes_group = left && left <= MAX(2 * enough, supply->drains_groups ? DRAINED_GROUP : 0);
+        if (done >= enough && !finishes_group)
+            break;
         struct batch *batches;
-        if (!table_read(source->reader, step, &batches, err))
+        if (!(finishes_group ? reader_next : table_read)(reader, step, &batches, err))
             return false;
         for (const struct batch *batch = batches; batch; batch = batch->next)
             done += batch->weight;
@@ -124,7 +148,7 @@ static bool spill_ahead(struct supply *supply, struct source *source, struct err
         if (!parcels || !spill_put(&supply->spill, &source->spilled, parcels, err))
             return false;
     }
-    reader_shed(source->reader);
+    reader_shed(reader);
     weigh_reader(supply, source);
     return true;
 }
@@ -137,7 +161,9 @@ static bool read_next(struct supply *supply, struct source *source, struct parce
         return (*parcel = spill_take(&supply->spill, &source->spilled, err)) != NULL;
     if (!table_read(source->reader, supply->parcel_size, batches, err))
         return false;
-    if ((weigh_reader(supply, source) || supply->keeps_no_pages) && !spill_ahead(supply, source, err))
+    bool spills = weigh_reader(supply, source) || supply->keeps_no_pages ||
+                  (supply->drains_groups && reader_left_in_group(source->reader) <= DRAINED_GROUP);
+    if (spills && !spill_ahead(supply, source, err))
         return false;
     if (reader_is_done(source->reader))
         source->sorted->file->file->ops->rest(source->sorted->file->file);
@@ -165,6 +191,25 @@ static bool count_parcel(struct supply *supply, const struct parcel *parcel, str
                                                   MERGE_MEMORY_LIMIT / MIB, supply->order->overlap);
 }
 
+static uint64_t first_bytes(const struct source *source)
+{
+    return source->sorted->file->groups->stored_size;
+}
+
+/* No worker has a source while it is in the queue. */
+static void announce_queue(struct supply *supply)
+{
+    struct source *source = STAILQ_FIRST(&supply->queue);
+    uint64_t bytes = 0;
+    for (size_t i = 0; source && i < EXPECT_FILES && bytes < EXPECT_BYTES;
+         i++, source = STAILQ_NEXT(source, in_queue)) {
+        if (spill_queue_is_empty(&source->spilled)) {
+            reader_expect(source->reader);
+            bytes += first_bytes(source);
+        }
+    }
+}
+
 /* Called with the lock, which it gives up meanwhile. */
 static void serve_queue(struct supply *supply)
 {
@@ -173,6 +218,8 @@ static void serve_queue(struct supply *supply)
     struct parcel *parcel = NULL;
     struct batch *batches = NULL;
     struct error err;
+    if (supply->drains_groups)
+        announce_queue(supply);
     STAILQ_REMOVE_HEAD(&supply->queue, in_queue);
     supply->queued--;
     STAILQ_INSERT_TAIL(&source->deliveries, delivery, link);
@@ -222,11 +269,6 @@ static bool work_beside(void *supply, size_t index, struct error *err)
     return supply_work(supply, err);
 }
 
-static uint64_t first_bytes(const struct source *source)
-{
-    return source->sorted->file->groups->stored_size;
-}
-
 /* Starts on the files that the merge will come to next. */
 static void look_ahead(struct supply *supply, struct source *source)
 {
@@ -239,11 +281,12 @@ static void look_ahead(struct supply *supply, struct source *source)
            (supply->announced < supply->started + reach || supply->announced_bytes < EXPECT_BYTES)) {
         struct source *next = &supply->sources[order->by_bound[supply->announced++]];
         struct reading reading =
-            table_reading(supply->table, next->sorted->file, READER_MEMORY / order->overlap);
+            table_reading(supply->table, next->sorted->file, supply->reader_budget / order->overlap);
         reading.row_weight += KEY_WEIGHT;
-
+        reading.expects_one_group = supply->drains_groups;
         next->reader = reader_new(&reading);
-        reader_expect(next->reader);
+        if (!supply->drains_groups)
+            reader_expect(next->reader);
         supply->announced_bytes += first_bytes(next);
     }
     supply->announced_bytes -= first_bytes(source);

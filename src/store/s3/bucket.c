@@ -24,7 +24,7 @@ struct store *s3_store_new(const char *url, struct error *err)
     size_t fetches =
         MAX(MIN((size_t)sysconf(_SC_OPEN_MAX) / DESCRIPTORS_A_FETCH, (size_t)MOST_FETCHES), (size_t)2);
     struct bucket *bucket = NEW(struct bucket);
-    *bucket = (struct bucket){.store = {&OPS, fetches / 2}, .settings = settings};
+    *bucket = (struct bucket){.store = {&OPS, fetches / 2, READ_AHEAD_MEMORY}, .settings = settings};
     bucket->transport = s3_client_new(&bucket->settings, keyring, fetches + bucket->store.parallel_reads);
     bucket->ahead = read_ahead_new(bucket->transport, READ_AHEAD_MEMORY, fetches);
     return &bucket->store;
