@@ -3,7 +3,7 @@
 #include "base/wait.h"
 
 #define FIRST_WINDOW (8 * MIB)
-#define WIDEST_WINDOW (80 * MIB)
+#define WIDEST_WINDOW (56 * MIB)
 #define IDLE_WINDOW PART_SIZE
 #define RESTED_WINDOW PART_SIZE
 #define NARROWEST_WINDOW (32 * KIB)

@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#define READ_AHEAD_MEMORY (96 * MIB)
+#define READ_AHEAD_MEMORY (64 * MIB)
 
 enum { MOST_FETCHES = 64, DESCRIPTORS_A_FETCH = 8 };
 
