@@ -153,7 +153,7 @@ TEST(deltas_give_their_numbers_and_their_end)
     for (size_t round = 0; round < 300; round++) {
         struct buffer bytes = {0};
         struct delta delta;
-        struct span following;
+        struct span following = {0};
         union value got[COUNT];
         size_t count = round < 140 ? round : random_below(&seed, COUNT);
         put_random_deltas(&seed, count, numbers, &bytes);

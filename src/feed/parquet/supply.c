@@ -64,7 +64,7 @@ static bool outgrows_read_ahead(const struct store *store, const struct order *o
     for (size_t i = 0; i < order->count; i++)
         bytes += order->files[i].file->groups->stored_size;
     return store->read_ahead && order->overlap > FEW_FILES &&
-           bytes / order->count * order->overlap > store->read_ahead / 4;
+           bytes * order->overlap > store->read_ahead / 4 * order->count;
 }
 
 struct supply *supply_new(const struct table *table, const struct order *order, size_t threads)
