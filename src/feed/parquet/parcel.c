@@ -19,10 +19,12 @@ struct row_finder {
 
 static uint64_t row_number(struct row_finder *finder, size_t row)
 {
-    for (; finder->batch->next && row >= finder->first + finder->batch->rows;
-         finder->batch = finder->batch->next)
+    for (; finder->batch; finder->batch = finder->batch->next) {
+        if (row < finder->first + finder->batch->rows)
+            return batch_row_number(finder->batch, row - finder->first);
         finder->first += finder->batch->rows;
-    return batch_row_number(finder->batch, row - finder->first);
+    }
+    return 0;
 }
 
 static size_t bytes_of(const struct rendered_rows *all, size_t first, size_t end)
