@@ -16,7 +16,7 @@ static const char *split_folder(struct settings *settings, apr_pool_t *pool)
     if (strstr(settings->directory, "://") || (*path != '/' && strstr(path, "../") != path))
         return path;
     size_t size = realpath(settings->directory, root) ? strlen(root) : 0;
-    if (size > 1 && strncmp(path, root, size) == 0 && path[size] == '/' && path[size + 1])
+    if (size > 1 && strstr(path, root) == path && path[size] == '/' && path[size + 1])
         return path + size + 1;
     size = strcspn(path, "*?[");
     while (size > 1 && !path[size] && path[size - 1] == '/')

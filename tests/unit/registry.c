@@ -23,6 +23,8 @@ TEST(newest_65536_idle_keys_are_kept_and_every_live_one)
     assert_null(find(1, false));
     assert_non_null(find(2, false));
     assert_non_null(find(65537, false));
+    registry_remove(&registry, live);
+    assert_null(find(0, false));
 }
 
 TEST(seats_keep_their_numbers_in_any_order)
@@ -34,6 +36,7 @@ TEST(seats_keep_their_numbers_in_any_order)
         assert_int_equal(entry_find_seat(entry, i * 7919 % 32767)->number, i);
     assert_null(entry_find_seat(entry, 1000 * 7919 % 32767));
     assert_int_equal(entry->seat_count, 1000);
+    registry_remove(&registry, entry);
 }
 
 int main(void)
