@@ -22,6 +22,7 @@ from test_codecs import PACK
 SCALE = int(os.environ.get("GPFDIST_SOAK", 1))
 SEED = int(os.environ.get("GPFDIST_SEED", 1))
 AT_ONCE = min(25 * SCALE, 250)  # statements, of four segments on average
+STATEMENTS = 200 * SCALE
 DISK_SIZE = 400_000  # no file can grow past this
 
 TRANSFORMS = b"""VERSION: 1.0.0.1
@@ -142,9 +143,19 @@ class Soak(Scenario):
         path.unlink()
         return "unload right"
 
+    def kill_and_restart(self):
+        with self.kill_lock:
+            victim = self.server
+            self.restart()
+            victim.kill()
+
     def statement(self, number):
+        if number in (STATEMENTS // 4, STATEMENTS // 2):
+            self.kill_and_restart()
         dice, server = random.Random(SEED << 32 | number), self.server
         try:
+            if number % 20 == 0:
+                self.connections.append(server.status()["connections"])
             return dice.choice([self.load, self.unload])(server, dice, number)
         except (Failed, OSError):
             if server is self.server:
@@ -153,19 +164,13 @@ class Soak(Scenario):
 
     def test_statements_under_faults(self):
         self.make_sources()
-        outcomes, most_connections, total = collections.Counter(), 0, 200 * SCALE
+        self.connections, self.kill_lock = [], threading.Lock()
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            for number, outcome in enumerate(pool.map(self.statement, range(total))):
-                outcomes[outcome] += 1
-                if number % 20 == 0:
-                    most_connections = max(most_connections, self.server.status()["connections"])
-                if number in (total // 4, total // 2):
-                    victim = self.server
-                    self.restart()
-                    victim.kill()
+            outcomes = collections.Counter(pool.map(self.statement, range(STATEMENTS)))
         if SCALE > 1:
-            print(dict(outcomes), most_connections, "connections at once", file=sys.stderr)
-        self.assertGreater(outcomes["load right"] + outcomes["unload right"], total / 3)
+            print(dict(outcomes), max(self.connections), "connections at once", file=sys.stderr)
+            self.assertTrue(outcomes["killed"])
+        self.assertGreater(outcomes["load right"] + outcomes["unload right"], STATEMENTS / 3)
         self.assertTrue(outcomes["disk full"] and outcomes["load hung up"])
         eventually(lambda: not self.server.children())
 
