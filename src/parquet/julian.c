@@ -1,5 +1,7 @@
 #include "parquet/julian.h"
 
+#include "column/digits.h"
+
 /* In days since 1970. Years are counted from March, so that a leap day is the last of one. */
 enum { FIRST_GREGORIAN_DAY = -141427, JULIAN_MARCH_OF_0 = -719470, GREGORIAN_MARCH_OF_0 = -719468 };
 
@@ -10,9 +12,7 @@ static int64_t floor_divide(int64_t number, int64_t by)
 
 static int64_t ticks_a_day(const struct type *type)
 {
-    if (type->kind == KIND_DATE)
-        return 1;
-    return SECONDS_A_DAY * (type->scale == 3 ? 1000 : type->scale == 6 ? 1000000 : NANOS_A_SECOND);
+    return type->kind == KIND_DATE ? 1 : SECONDS_A_DAY * (int64_t)POWERS_OF_TEN[type->scale];
 }
 
 int64_t julian_shift(const struct type *type, struct datum value)

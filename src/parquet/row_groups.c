@@ -1,9 +1,9 @@
 /* Parses a footer's row groups, and holds what they claim to the file's size and schema. */
 #include "parquet/statistics.h"
 #include "parquet/thrift.h"
+#include "parquet/writer.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum { FIRST_PAGE_OFFSET = 4, DICTIONARY_HEADER_ROOM = 100 };
 
@@ -23,15 +23,14 @@ struct chunk_claims {
     bool is_encrypted, names_a_file;
 };
 
-static void parse_orders(struct parser *parser, const char *writer)
+static void parse_orders(struct parser *parser)
 {
     struct thrift in = thrift_of(parser->footer->orders);
     size_t count = parser->schema->leaf_count;
     parser->orders = xcalloc(count, 1);
     if (thrift_structs(&in) != count)
         return;
-    /* Before it took Arrow's name, parquet-cpp compared decimals in bytes wrongly. */
-    bool misorders_decimals = strncmp(writer, "parquet-cpp version", strlen("parquet-cpp version")) == 0;
+    bool misorders_decimals = writer_misorders_decimals(parser->footer);
     for (size_t i = 0; i < count; i++) {
         const struct type *type = &parser->schema->leaves[i].type;
         for (struct member member = {0}; thrift_next(&in, &member); thrift_skip(&in, member)) {
@@ -40,14 +39,6 @@ static void parse_orders(struct parser *parser, const char *writer)
                 parser->orders[i] = (uint8_t)member.id;
         }
     }
-}
-
-/* Before 1.2.9, parquet-mr left the dictionary's header out of a chunk's size. */
-static bool understates_sizes(const char *writer)
-{
-    return strcmp(writer, "parquet-mr") == 0 ||
-           (strncmp(writer, "parquet-mr version ", strlen("parquet-mr version ")) == 0 &&
-            strverscmp(writer, "parquet-mr version 1.2.9") < 0);
 }
 
 static void parse_metadata(struct thrift *in, struct chunk_claims *claims)
@@ -177,16 +168,14 @@ static bool parse_group(struct parser *parser, struct row_group *group)
 bool footer_row_groups(const struct footer *footer, const struct schema *schema,
                        const struct selection *selection, struct buffer *groups, struct error *err)
 {
-    char writer[64];
-    snprintf(writer, sizeof writer, "%.*s", (int)footer->writer.size, footer->writer.data);
     struct parser parser = {thrift_of(footer->groups),
                             footer,
                             schema,
                             selection,
                             NULL,
-                            understates_sizes(writer) ? DICTIONARY_HEADER_ROOM : 0,
+                            writer_understates_sizes(footer) ? DICTIONARY_HEADER_ROOM : 0,
                             err};
-    parse_orders(&parser, writer);
+    parse_orders(&parser);
     size_t count = thrift_structs(&parser.in);
     bool ok = !parser.in.failed || failure(err, "its footer is damaged");
     uint64_t rows = 0;

@@ -1,5 +1,5 @@
-/* Tells from a footer's notes what its writer meant by some values. */
-#include "parquet/footer.h"
+/* All that follows from who wrote a file: what it meant by some values, and what it got wrong. */
+#include "parquet/writer.h"
 
 #include "parquet/thrift.h"
 
@@ -49,4 +49,17 @@ struct writer_habits footer_habits(const struct footer *footer)
         .julian_timestamps = is_julian,
         .julian_int96 =
             is_spark_before(footer, "3.1") || find_note(footer, "org.apache.spark.legacyINT96").data};
+}
+
+bool writer_misorders_decimals(const struct footer *footer)
+{
+    return starts_with(footer->writer, "parquet-cpp version");
+}
+
+bool writer_understates_sizes(const struct footer *footer)
+{
+    char writer[64];
+    snprintf(writer, sizeof writer, "%.*s", (int)footer->writer.size, footer->writer.data);
+    return strcmp(writer, "parquet-mr") == 0 || (starts_with(footer->writer, "parquet-mr version ") &&
+                                                 strverscmp(writer, "parquet-mr version 1.2.9") < 0);
 }

@@ -155,9 +155,11 @@ static void gather(const struct span *spans, size_t count, char *out)
             __builtin_prefetch(spans[i + AHEAD].data + spans[i + AHEAD].size / 2);
             __builtin_prefetch(spans[i + AHEAD].data + spans[i + AHEAD].size);
         }
-        if (spans[i].size > SHORT_RUN)
+        if (spans[i].size > SHORT_RUN) {
             memcpy(out, spans[i].data, spans[i].size);
-        for (size_t at = 0; at < spans[i].size && spans[i].size <= SHORT_RUN; at += PADDING)
+            continue;
+        }
+        for (size_t at = 0; at < spans[i].size; at += PADDING)
             memcpy(out + at, spans[i].data + at, PADDING);
     }
 }
