@@ -1,16 +1,17 @@
 #include "render/grid.h"
 
 #include "base/memory.h"
+#include "base/words.h"
 
 #if defined __x86_64__
 #include "render/moves_avx512.h"
 
-enum { PART = 64 };
+enum { PART = 64, MOST_HELD = 4 };
 
 /* A row is joined from these: a column that stays out of the grid, or else PART bytes of its line there. */
 struct row_part {
     const struct span *cells;
-    size_t longest, offset;
+    size_t offset;
 };
 
 struct grid {
@@ -22,9 +23,9 @@ struct grid {
     char *lines;
 };
 
-bool grid_is_usable(struct span delimiter)
+bool grid_is_usable(struct span delimiter, struct span row_end)
 {
-    return delimiter.size == 1 && *delimiter.data && has_avx512();
+    return delimiter.size == 1 && *delimiter.data && row_end.size <= sizeof(uint64_t) && has_avx512();
 }
 
 static size_t move_size(const struct tile *tile, const struct grid_column *columns, size_t column)
@@ -51,8 +52,7 @@ static void place_columns(struct grid *grid, const struct tile *tile, const stru
     for (size_t column = 0, offset = 0; column < tile->width;) {
         size_t end = column + run_length(tile, columns, column), start = offset;
         if (end == column) {
-            grid->parts[grid->part_count++] =
-                (struct row_part){tile->cells + column * tile->stride, tile->longest[column], 0};
+            grid->parts[grid->part_count++] = (struct row_part){tile->cells + column * tile->stride, 0};
             grid->offsets[column++] = SIZE_MAX;
         }
         for (; column < end; offset += tile->longest[column++] + 1) {
@@ -66,7 +66,8 @@ static void place_columns(struct grid *grid, const struct tile *tile, const stru
     }
 }
 
-static struct grid plan(const struct tile *tile, const struct grid_column *columns, struct buffer *scratch)
+static AVX512 struct grid plan(const struct tile *tile, const struct grid_column *columns,
+                               struct buffer *scratch)
 {
     size_t lists = tile->width * (sizeof(struct row_part) + sizeof(size_t));
     struct grid grid = {.parts = (void *)buffer_reserve(scratch, lists)};
@@ -81,7 +82,8 @@ static struct grid plan(const struct tile *tile, const struct grid_column *colum
     for (size_t i = 0; i < tile->width; i++) {
         if (grid.offsets[i] == SIZE_MAX)
             continue;
-        memset(grid.kept + grid.offsets[i], 0xff, tile->longest[i]);
+        _mm256_mask_storeu_epi8(grid.kept + grid.offsets[i], _bzhi_u32(~0U, (unsigned)tile->longest[i]),
+                                _mm256_set1_epi8(-1));
         grid.added[grid.offsets[i] + tile->longest[i]] = *tile->delimiter.data;
     }
     return grid;
@@ -141,14 +143,67 @@ static AVX512 void lay_column(const struct grid *grid, const struct tile *tile,
         lay_by(32, grid, tile, columns, column);
 }
 
-ALWAYS_INLINE AVX512 char *squeeze(char *out, const struct grid *grid, const char *line, size_t offset)
+/* All that the loop over rows needs of a part. */
+struct held_part {
+    __m512i kept, added;
+    struct row_part part;
+};
+
+ALWAYS_INLINE AVX512 struct held_part hold(const struct grid *grid, struct row_part part, __m512i delimiters)
 {
-    __m512i bytes = _mm512_or_si512(
-        _mm512_and_si512(_mm512_load_si512(line + offset), _mm512_load_si512(grid->kept + offset)),
-        _mm512_load_si512(grid->added + offset));
+    if (part.cells)
+        return (struct held_part){.added = delimiters, .part = part};
+    return (struct held_part){_mm512_load_si512(grid->kept + part.offset),
+                              _mm512_load_si512(grid->added + part.offset), part};
+}
+
+ALWAYS_INLINE AVX512 char *join_part(char *out, struct held_part held, const char *line, size_t row)
+{
+    if (held.part.cells)
+        return move_cell(out, held.part.cells[row], SIZE_MAX, held.added);
+    __m512i bytes = (_mm512_load_si512(line + held.part.offset) & held.kept) | held.added;
     uint64_t wanted = _mm512_test_epi8_mask(bytes, bytes);
     _mm512_storeu_si512(out, _mm512_mask_compress_epi8(bytes, wanted, bytes));
     return out + __builtin_popcountll(wanted);
+}
+
+/* A squeeze is slow to finish, and the processor looks only so far ahead. So the first `count` parts are held
+ * in registers, which leaves few instructions between one squeeze and the next. */
+ALWAYS_INLINE AVX512 void join_holding(size_t count, struct grid grid, struct tile tile, char *text,
+                                       size_t *ends)
+{
+    const __m512i delimiters = _mm512_set1_epi8(*tile.delimiter.data);
+    struct held_part held[MOST_HELD];
+    uint64_t row_end = 0;
+    memcpy(&row_end, tile.row_end.data, tile.row_end.size);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        held[i] = hold(&grid, grid.parts[i], delimiters);
+    char *out = text;
+    for (size_t row = 0; row < tile.rows; row++, grid.lines += grid.line_size) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            out = join_part(out, held[i], grid.lines, row);
+        for (size_t i = count; count == MOST_HELD && i < grid.part_count; i++)
+            out = join_part(out, hold(&grid, grid.parts[i], delimiters), grid.lines, row);
+        store64(out - 1, row_end);
+        out += tile.row_end.size - 1;
+        ends[row] = (size_t)(out - text);
+    }
+}
+
+/* Not inlined, so that it has the registers to itself. */
+__attribute__((noinline)) static AVX512 void join_rows(const struct grid *grid, const struct tile *tile,
+                                                       char *text, size_t *ends)
+{
+    if (grid->part_count == 1)
+        join_holding(1, *grid, *tile, text, ends);
+    else if (grid->part_count == 2)
+        join_holding(2, *grid, *tile, text, ends);
+    else if (grid->part_count == 3)
+        join_holding(3, *grid, *tile, text, ends);
+    else
+        join_holding(MOST_HELD, *grid, *tile, text, ends);
 }
 
 AVX512 void grid_join(const struct tile *shared, const struct grid_column *columns, struct buffer *scratch,
@@ -156,20 +211,11 @@ AVX512 void grid_join(const struct tile *shared, const struct grid_column *colum
 {
     const struct tile tile = *shared;
     const struct grid grid = plan(&tile, columns, scratch);
-    const __m512i delimiters = _mm512_set1_epi8(*tile.delimiter.data);
     for (size_t i = 0; i < tile.width; i++) {
         if (grid.offsets[i] != SIZE_MAX)
             lay_column(&grid, &tile, columns, i);
     }
-    char *out = text;
-    const char *line = grid.lines;
-    for (size_t row = 0; row < tile.rows; row++, line += grid.line_size) {
-        for (const struct row_part *part = grid.parts; part < grid.parts + grid.part_count; part++)
-            out = part->cells ? move_cell(out, part->cells[row], part->longest, delimiters)
-                              : squeeze(out, &grid, line, part->offset);
-        out = tile_end_row(&tile, out);
-        ends[row] = (size_t)(out - text);
-    }
+    join_rows(&grid, &tile, text, ends);
 }
 
 AVX512 void grid_spread(const uint32_t *indexes, const uint8_t *levels, uint8_t present, size_t rows,
@@ -186,9 +232,9 @@ AVX512 void grid_spread(const uint32_t *indexes, const uint8_t *levels, uint8_t 
     }
 }
 #else
-bool grid_is_usable(struct span delimiter)
+bool grid_is_usable(struct span delimiter, struct span row_end)
 {
-    (void)delimiter;
+    (void)delimiter, (void)row_end;
     return false;
 }
 

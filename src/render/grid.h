@@ -19,9 +19,9 @@ struct grid_column {
 };
 
 /* The others may be called only if this is true. */
-bool grid_is_usable(struct span delimiter);
+bool grid_is_usable(struct span delimiter, struct span row_end);
 
-/* As join_cells, with a grid_column for each of the tile's. */
+/* As join_cells, with a grid_column for each of the tile's one or more. */
 void grid_join(const struct tile *tile, const struct grid_column *columns, struct buffer *scratch, char *text,
                size_t *ends);
 

@@ -1,12 +1,11 @@
 #include "render/guard.h"
 
 #include "base/memory.h"
+#include "render/guard_wide.h"
 #include "render/marks.h"
 #include "render/moves.h"
 
 #include <ctype.h>
-
-enum { WINDOW = 56 }; /* marks that one load holds, from any bit */
 
 /* A value, and the marks of its special bytes. */
 struct marked {
@@ -17,14 +16,14 @@ struct marked {
 
 static inline uint64_t marks_from(const struct marked *value, size_t at)
 {
-    size_t bit = value->first_bit + at, count = MIN(value->text.size - at, (size_t)WINDOW);
+    size_t bit = value->first_bit + at, count = MIN(value->text.size - at, (size_t)MARKS_WINDOW);
     return load64(value->marks + bit / 8) >> bit % 8 & ((UINT64_C(1) << count) - 1);
 }
 
 static inline bool has_mark(const struct marked *value)
 {
     uint64_t marks = marks_from(value, 0);
-    for (size_t at = WINDOW; at < value->text.size && !marks; at += WINDOW)
+    for (size_t at = MARKS_WINDOW; at < value->text.size && !marks; at += MARKS_WINDOW)
         marks = marks_from(value, at);
     return marks != 0;
 }
@@ -55,7 +54,7 @@ static char *escape_marked_quotes(const struct style *style, const struct marked
         *is_needed |= has_mark(value);
         return end;
     }
-    for (size_t window = 0; window < value->text.size; window += WINDOW) {
+    for (size_t window = 0; window < value->text.size; window += MARKS_WINDOW) {
         for (uint64_t marks = marks_from(value, window); marks; marks &= marks - 1) {
             size_t at = window + (size_t)__builtin_ctzll(marks);
             *is_needed |= text[at] != style->escape || !escape_is_plain;
@@ -106,7 +105,7 @@ static struct span escape(const struct style *style, const struct marked *value,
     const char *text = value->text.data;
     char *out = in_octal ? put_octal(room, style->escape, (unsigned char)*text) : room;
     size_t done = in_octal;
-    for (size_t window = done; window < value->text.size; window += WINDOW) {
+    for (size_t window = done; window < value->text.size; window += MARKS_WINDOW) {
         for (uint64_t marks = marks_from(value, window); marks; marks &= marks - 1) {
             size_t at = window + (size_t)__builtin_ctzll(marks);
             out = put_escaped(style, copy_padded(out, text + done, at - done), text[at]);
@@ -146,14 +145,56 @@ static const char *guard(const struct style *style, const struct marked *value, 
     return NULL;
 }
 
-/* Room for all at once, so that earlier cells never move. */
+/* Room for all at once, so that earlier cells never move. Marks are counted only where that saves much. */
 static char *make_room(struct cells *cells, const uint64_t *marks, size_t words, size_t count)
 {
-    size_t specials = 0;
-    for (size_t i = 0; i < words; i++)
+    enum { FEW_WORDS = 256 };
+    size_t specials = words <= FEW_WORDS ? 64 * words : 0;
+    for (size_t i = 0; words > FEW_WORDS && i < words; i++)
         specials += (size_t)__builtin_popcountll(marks[i]);
     cells->guarded.size = 0;
     return buffer_reserve(&cells->guarded, 64 * words + 3 * (specials + count) + PADDING);
+}
+
+static struct marked marked_value(struct marked_heap heap, struct slice slice)
+{
+    return (struct marked){{heap.bytes + slice.offset, slice.size}, heap.marks, slice.offset - heap.start};
+}
+
+/* Listing the suspects first spares a branch on each value that could not be predicted. */
+static void list_suspects(const struct style *style, struct marked_heap heap, const union value *values,
+                          size_t first, size_t end, struct cells *cells, struct suspects *suspects)
+{
+    first = list_suspects_quickly(style, heap, values, first, end, cells, suspects);
+    size_t count = suspects->count, longest = cells->longest;
+    for (size_t i = first; i < end; i++) {
+        struct marked value = marked_value(heap, values[i].bytes);
+        cells->spans[i] = value.text;
+        longest = MAX(longest, value.text.size);
+        suspects->places[count] = (uint32_t)i;
+        bool is_suspect =
+            has_mark(&value) | (value.text.size == style->null_size) | is_end_marker(value.text);
+        count += is_suspect;
+    }
+    suspects->count = count;
+    cells->longest = longest;
+}
+
+static const char *guard_suspects(const struct style *style, struct marked_heap heap,
+                                  const union value *values, struct suspects suspects, struct cells *cells,
+                                  char **room)
+{
+    *room = quote_quickly(style, cells, &suspects, *room);
+    for (size_t n = 0; n < suspects.count; n++) {
+        struct span *cell = &cells->spans[cells->failed = suspects.places[n]];
+        struct marked value = marked_value(heap, values[cells->failed].bytes);
+        const char *cause = guard(style, &value, *room, cell);
+        if (cause)
+            return cause;
+        *room += cell->data == value.text.data ? 0 : cell->size + style->is_within_json;
+        cells->longest = MAX(cells->longest, cell->size);
+    }
+    return NULL;
 }
 
 const char *guard_values(const struct style *style, const char *heap, const union value *values, size_t count,
@@ -163,38 +204,24 @@ const char *guard_values(const struct style *style, const char *heap, const unio
     cells->longest = 0;
     if (!count)
         return NULL;
-    size_t start = values->bytes.offset, longest = 0;
+    size_t start = values->bytes.offset;
     size_t words = (values[count - 1].bytes.offset + values[count - 1].bytes.size - start + 63) / 64;
-    uint64_t *bits = (void *)buffer_reserve(marks, (words + 2) * sizeof *bits);
+    uint64_t *bits = (void *)buffer_reserve(marks, words * sizeof *bits + PADDING);
     mark_bytes(heap + start, words, &style->special, bits);
-    bits[words] = bits[words + 1] = 0;
+    memset(bits + words, 0, PADDING);
+    const struct marked_heap marked = {heap, (char *)bits, start};
+    const char *cause = NULL;
     char *room = NULL;
-    for (size_t first = 0; first < count; first += STEP) {
-        /* Listing the suspects first spares a branch on each value that could not be predicted. */
-        size_t suspects[STEP], suspect_count = 0;
-        for (size_t i = first; i < MIN(first + STEP, count); i++) {
-            struct slice slice = values[i].bytes;
-            struct marked value = {{heap + slice.offset, slice.size}, (char *)bits, slice.offset - start};
-            cells->spans[i] = value.text;
-            longest = MAX(longest, slice.size);
-            suspects[suspect_count] = i;
-            bool is_suspect = has_mark(&value) | (slice.size == style->null_size) | is_end_marker(value.text);
-            suspect_count += is_suspect;
-        }
-        if (suspect_count && !room)
-            room = make_room(cells, bits, words, count);
-        for (size_t n = 0; n < suspect_count; n++) {
-            struct span *cell = &cells->spans[cells->failed = suspects[n]];
-            struct marked value = {*cell, (char *)bits, values[suspects[n]].bytes.offset - start};
-            const char *cause = guard(style, &value, room, cell);
-            if (cause)
-                return cause;
-            room += cell->data == value.text.data ? 0 : cell->size + style->is_within_json;
-            longest = MAX(longest, cell->size);
-        }
+    for (size_t first = 0; first < count && !cause; first += STEP) {
+        uint32_t places[STEP + 8];
+        struct suspects suspects = {places, 0};
+        list_suspects(style, marked, values, first, MIN(first + STEP, count), cells, &suspects);
+        if (!suspects.count)
+            continue;
+        room = room ? room : make_room(cells, bits, words, count);
+        cause = guard_suspects(style, marked, values, suspects, cells, &room);
     }
-    cells->longest = longest;
-    return NULL;
+    return cause;
 }
 
 const char *style_append_field(const struct style *style, struct span value, struct buffer *out)

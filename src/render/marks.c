@@ -13,7 +13,7 @@ void mark_bytes_scalar(const char *data, size_t words, const struct byte_set *se
 }
 
 #if defined __x86_64__
-#include <immintrin.h>
+#include "base/avx512.h"
 
 void mark_bytes_baseline(const char *data, size_t words, const struct byte_set *set, uint64_t *marks)
 {
@@ -52,9 +52,31 @@ __attribute__((target("avx2"))) static void mark_bytes_avx2(const char *data, si
     }
 }
 
+/* Looks each byte up by its low six bits. Returns false, having done nothing, if two of the set share them.
+ */
+static AVX512 bool mark_bytes_avx512(const char *data, size_t words, const struct byte_set *set,
+                                     uint64_t *marks)
+{
+    __m512i table = (__m512i)(BYTE_PLACES ^ 1); /* no byte equals what it finds here */
+    uint64_t taken = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        uint64_t place = UINT64_C(1) << (set->bytes[i] & 63);
+        if (taken & place)
+            return false;
+        taken |= place;
+        table = _mm512_mask_set1_epi8(table, place, set->bytes[i]);
+    }
+    for (size_t word = 0; word < words; word++, data += 64) {
+        __m512i bytes = _mm512_loadu_si512(data);
+        marks[word] = _mm512_cmpeq_epi8_mask(bytes, _mm512_permutexvar_epi8(bytes, table));
+    }
+    return true;
+}
+
 void mark_bytes(const char *data, size_t words, const struct byte_set *set, uint64_t *marks)
 {
-    (__builtin_cpu_supports("avx2") ? mark_bytes_avx2 : mark_bytes_baseline)(data, words, set, marks);
+    if (!has_avx512() || !mark_bytes_avx512(data, words, set, marks))
+        (__builtin_cpu_supports("avx2") ? mark_bytes_avx2 : mark_bytes_baseline)(data, words, set, marks);
 }
 #else
 #if defined __aarch64__

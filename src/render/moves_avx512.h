@@ -1,19 +1,11 @@
-/* What the parts of rendering that use AVX-512 share. Every processor with VBMI2 has the rest. */
+/* What the parts of rendering that use AVX-512 share. */
 #pragma once
 
+#include "base/avx512.h"
 #include "base/dialect.h"
 #include "base/error.h"
 
-#include <immintrin.h>
 #include <stdint.h>
-
-#define AVX512 __attribute__((target("avx512f,avx512bw,avx512vl,avx512dq,avx512cd,avx512vbmi2,bmi2,popcnt")))
-
-static inline bool has_avx512(void)
-{
-    return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512vl");
-}
 
 /* A masked load leaves delimiters behind the cell, so one store writes both. */
 ALWAYS_INLINE AVX512 char *move_cell(char *out, struct span cell, size_t longest, __m512i delimiters)

@@ -97,7 +97,7 @@ struct renderer *renderer_new(const struct row_format *format, const struct cons
         .row = column_set_of(band ? (width + band - 1) / band : width, tile_rows),
         .band = column_set_of(band, tile_rows),
         .is_uncached = is_for_later && uncached_pays()};
-    renderer->maker.uses_grid = grid_is_usable(renderer->delimiter);
+    renderer->maker.uses_grid = grid_is_usable(renderer->delimiter, format->style->row_end);
     if (format->as_object)
         make_names(renderer);
     return renderer;

@@ -184,7 +184,7 @@ static size_t runs_in_slots;
 
 static bool has_grid(void)
 {
-    return grid_is_usable((struct span){",", 1});
+    return grid_is_usable((struct span){",", 1}, (struct span){"\n", 1});
 }
 
 static void check_slots(struct type type, const union value *values, size_t count)

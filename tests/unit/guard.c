@@ -153,7 +153,7 @@ TEST(the_grid_joins_as_the_baseline_does)
     static char heaps[GRID_WIDTH][(GRID_SLOTS + GRID_ROWS) * GRID_LONGEST];
     static char got[GRID_ROWS * GRID_WIDTH * (GRID_LONGEST + 2) + PADDING], wanted[sizeof got];
     const struct span delimiter = {"|1234567", 1};
-    if (!grid_is_usable(delimiter))
+    if (!grid_is_usable(delimiter, delimiter))
         skip();
     for (uint64_t seed = 0; seed < 3000; seed++) {
         uint64_t dice = seed;

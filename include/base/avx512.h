@@ -1,0 +1,23 @@
+/* For code that uses AVX-512 on bytes, on x86-64. Every processor with VBMI2 has the rest. */
+#pragma once
+
+#include <immintrin.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define AVX512                                                                                               \
+    __attribute__((                                                                                          \
+        target("avx512f,avx512bw,avx512vl,avx512dq,avx512cd,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
+
+typedef uint8_t byte_lanes __attribute__((vector_size(64)));
+
+#define EIGHT_FROM(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
+#define BYTE_PLACES                                                                                          \
+    ((byte_lanes){EIGHT_FROM(0), EIGHT_FROM(8), EIGHT_FROM(16), EIGHT_FROM(24), EIGHT_FROM(32),              \
+                  EIGHT_FROM(40), EIGHT_FROM(48), EIGHT_FROM(56)})
+
+static inline bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vl");
+}
