@@ -1,12 +1,9 @@
 #include "parquet/snappy.h"
 
-#include "base/memory.h"
-#include "column/vector.h"
+#include "parquet/snappy_moves.h"
+#include "parquet/snappy_wide.h"
 
-/* The low two bits of an element's first byte. A copy's distance follows in one, two or four bytes. */
-enum { LITERAL, COPY_1, COPY_2, COPY_4 };
-
-enum { SHORT_LITERAL = 60, MOVE = 16, WINDOW = 2048 };
+enum { WINDOW = 1024 };
 
 /* What the first byte says. */
 struct snappy_tag {
@@ -29,30 +26,6 @@ struct snappy_tag {
 #define TAGS_64(byte) TAGS_16(byte), TAGS_16((byte) + 16), TAGS_16((byte) + 32), TAGS_16((byte) + 48)
 
 static const struct snappy_tag TAGS[256] = {TAGS_64(0), TAGS_64(64), TAGS_64(128), TAGS_64(192)};
-
-static inline void move(char *to, const char *from)
-{
-    char bytes[MOVE];
-    memcpy(bytes, from, MOVE);
-    memcpy(to, bytes, MOVE);
-}
-
-/* A copy that runs into its own output. Reading what has just been written is slow, so a number that comes
- * again and again is read once. Otherwise each move doubles how much of the pattern there is to move. */
-static void repeat(char *to, size_t distance, size_t length)
-{
-    if (distance == 4 || distance == 8) {
-        uint64_t pattern = distance == 8 ? load64(to - 8) : load32(to - 4) * UINT64_C(0x100000001);
-        for (size_t done = 0; done < length; done += 4 * sizeof pattern)
-            memcpy(to + done, (uint64_t[]){pattern, pattern, pattern, pattern}, 4 * sizeof pattern);
-        return;
-    }
-    for (size_t done = 0, step; done < length; done += step) {
-        step = MIN(distance, (size_t)MOVE);
-        move(to + done, to + done - distance);
-        distance += distance < MOVE ? distance : 0;
-    }
-}
 
 /* Where each element starts depends on the one before, and that chain sets the pace. So the size of an
  * element is worked out beforehand for every byte, as though one started there, and a link is a single load.
@@ -115,6 +88,7 @@ size_t snappy_unpack(struct span packed, char *out, size_t size)
     struct span rest = packed;
     size_t made = 0;
     while (made < size && rest.size) {
+        snappy_unpack_usual(&rest, out, size, &made);
         if (!unpack_window(&rest, out, size, &made))
             return 0;
     }

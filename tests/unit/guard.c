@@ -8,7 +8,7 @@
 #include "render/marks.h"
 #include "render/moves.h"
 
-static const char ALPHABET[] = "\"'\\,|\t\n\r.N#: 01\xc3";
+static const char ALPHABET[] = "\"'\\,|\t\n\r.N#: 01<b\xc3";
 
 static char random_byte(uint64_t *seed, size_t rarity)
 {
@@ -151,7 +151,7 @@ static struct grid_column random_grid_column(uint64_t *dice, char *heap, uint32_
 TEST(the_grid_joins_as_the_baseline_does)
 {
     static char heaps[GRID_WIDTH][(GRID_SLOTS + GRID_ROWS) * GRID_LONGEST];
-    static char got[GRID_ROWS * GRID_WIDTH * (GRID_LONGEST + 2) + PADDING], wanted[sizeof got];
+    static char got[GRID_ROWS * (GRID_WIDTH * (GRID_LONGEST + 1) + 8) + PADDING], wanted[sizeof got];
     const struct span delimiter = {"|1234567", 1};
     if (!grid_is_usable(delimiter, delimiter))
         skip();
@@ -167,7 +167,7 @@ TEST(the_grid_joins_as_the_baseline_does)
         for (size_t i = 0; i < GRID_WIDTH; i++)
             columns[i] = random_grid_column(&dice, heaps[i], indexes[i], cells + i * GRID_ROWS, &longest[i]);
         struct tile tile = {
-            cells, rows, GRID_ROWS, longest, 1 + seed % GRID_WIDTH, delimiter, {"\r\n", seed % 3}};
+            cells, rows, GRID_ROWS, longest, 1 + seed % GRID_WIDTH, delimiter, {"\r\n345678", seed % 9}};
         grid_join(&tile, columns, &scratch, got, got_ends);
         join_cells_baseline(&tile, wanted, wanted_ends);
         assert_memory_equal(got_ends, wanted_ends, rows * sizeof *got_ends);
@@ -198,27 +198,31 @@ TEST(an_uncached_copy_is_a_copy)
 
 TEST(fields_read_back_as_their_values)
 {
-    enum { COUNT = 6 };
+    enum { MOST = 300 };
     uint64_t seed = 2;
-    for (int round = 0; round < 20000; round++) {
+    for (size_t round = 0; round < 20000; round++) {
+        size_t count = round % 50 ? 1 + random_below(&seed, 20) : MOST,
+               longest = round % 3 ? 30 + round % 40 : 150;
         struct style style;
         struct vector vector = {.in_bytes = true};
-        struct span spans[COUNT];
+        struct span spans[MOST];
         struct cells cells = {.spans = spans};
         struct buffer marks = {0}, read = {0};
         assert_true(random_style(&seed, &style));
-        for (size_t n = 0, rarity = 1 + random_below(&seed, 2) * random_below(&seed, 99); n < COUNT; n++) {
-            size_t size = random_below(&seed, n % 2 ? 4 : 150);
+        for (size_t n = 0, rarity = 1 + random_below(&seed, 2) * random_below(&seed, 99); n < count; n++) {
+            size_t size = random_below(&seed, random_below(&seed, 9) ? longest : 4);
+            size_t gap = round % 2 * random_below(&seed, 40);
+            memset(vector_add_bytes(&vector, gap), '\n', gap);
             vector_add_values(&vector, 1)->bytes = (struct slice){(uint32_t)vector.heap.size, (uint32_t)size};
             for (char *text = vector_add_bytes(&vector, size); size--;)
                 text[size] = random_byte(&seed, rarity);
         }
         const char *cause =
-            guard_values(&style, vector.heap.data, vector_values(&vector), COUNT, &cells, &marks);
+            guard_values(&style, vector.heap.data, vector_values(&vector), count, &cells, &marks);
         if (cause) /* only where the dialect has no way to write it */
             assert_true(!style.csv &&
                         (!style.has_escape || vector_get(&vector, cells.failed).bytes.size == 0));
-        for (size_t n = 0; n < (cause ? cells.failed : COUNT); n++, read.size = 0) {
+        for (size_t n = 0; n < (cause ? cells.failed : count); n++, read.size = 0) {
             struct span value = vector_get(&vector, n).bytes;
             assert_false(spans[n].size == style.null_size &&
                          memcmp(spans[n].data, style.null, style.null_size) == 0);

@@ -248,6 +248,53 @@ TEST(snappy_takes_any_stream_and_stays_within_a_damaged_one)
     assert_true(refused > 500);
 }
 
+enum { USUAL_ELEMENTS = 3000, USUAL_ROOM = USUAL_ELEMENTS * 64 + PADDING };
+
+/* Short literals and copies alone, as far back as they can reach. `wrong` is the one that reaches too far. */
+static size_t usual_elements(uint64_t *seed, size_t wrong, struct buffer *packed, char *plain)
+{
+    size_t made = 0, longest = (size_t[]){1, 12, 20, 60, 64}[random_below(seed, 5)];
+    size_t reach = (size_t[]){9, 70, 2047, UINT16_MAX}[random_below(seed, 4)];
+    for (size_t n = 0; n < USUAL_ELEMENTS; n++) {
+        size_t kind = n == wrong ? 2 : made ? random_below(seed, 3) : 0;
+        size_t length = kind == 1 ? 4 + random_below(seed, 8)
+                                  : 1 + random_below(seed, kind ? longest : MIN(longest, 60U));
+        size_t farthest = MIN(made, kind == 1 ? MIN(reach, 2047U) : reach);
+        size_t distance = !made || !random_below(seed, 9) ? farthest : 1 + random_below(seed, farthest);
+        size_t stated = n != wrong ? distance : made < UINT16_MAX && random_below(seed, 2) ? made + 1 : 0;
+        size_t high = kind == 1 ? (distance >> 8 << 3) + length - 4 : length - 1;
+        buffer_append(packed, &(uint8_t){(uint8_t)(high << 2 | kind)}, 1);
+        buffer_append(packed, &(uint16_t){(uint16_t)stated}, kind);
+        for (size_t i = made; i < made + length; i++)
+            plain[i] = kind ? plain[i - distance] : (char)random_next(seed);
+        buffer_append(packed, plain + made, kind ? 0 : length);
+        made += length;
+    }
+    return made;
+}
+
+TEST(snappy_takes_long_runs_of_usual_elements)
+{
+    static char plain[USUAL_ROOM];
+    for (uint64_t round = 0; round < 600; round++) {
+        uint64_t seed = round;
+        struct buffer stream = {0};
+        size_t wrong = round % 2 ? random_below(&seed, USUAL_ELEMENTS) : SIZE_MAX;
+        size_t size = usual_elements(&seed, wrong, &stream, plain), used = stream.size;
+        if (round % 3 == 0) /* the next part follows */
+            usual_elements(&seed, SIZE_MAX, &stream, (char[USUAL_ROOM]){0});
+        char *packed = memcpy(xcalloc(1, stream.size + PADDING), stream.data, stream.size);
+        char *out = xmalloc(size + PADDING);
+        assert_int_equal(snappy_unpack((struct span){packed, stream.size}, out, size), round % 2 ? 0 : used);
+        assert_memory_equal(out, plain, round % 2 ? 0 : size);
+        assert_int_equal(snappy_unpack((struct span){packed, used - 1 - random_below(&seed, 200)}, out, size),
+                         0);
+        free(out);
+        free(packed);
+        buffer_free(&stream);
+    }
+}
+
 static void check_lz4(const char *page, struct buffer *packed)
 {
     struct buffer out = {0};
@@ -308,6 +355,7 @@ int main(void)
         cmocka_unit_test(deltas_give_their_numbers_and_their_end),
         cmocka_unit_test(snappy_pages_come_apart),
         cmocka_unit_test(snappy_takes_any_stream_and_stays_within_a_damaged_one),
+        cmocka_unit_test(snappy_takes_long_runs_of_usual_elements),
         cmocka_unit_test(old_lz4_is_read_in_each_framing),
         cmocka_unit_test(a_false_size_takes_little_memory),
     };
