@@ -59,11 +59,13 @@ static void add_integers(const struct key_column *column, const struct vector *v
     const struct ordering ordering = *column->ordering;
     const union value *values = vector_values(vector->dictionary ? &vector->dictionary->values : vector);
     const uint32_t *indexes = vector->dictionary ? vector_indexes(vector) : NULL;
-    uint128 unit = (uint128)1 << shift % 128, mark = KEY_VALUE * unit << 8 * key_integer_size(&ordering);
+    const uint128 mark = (uint128)KEY_VALUE << 8 * key_integer_size(&ordering) << shift;
+    /* Shifts of 128 bits are slow. A number lies in the high word, the low one, or both. */
+    const unsigned up = shift % 64, down = 63 - up;
     for (size_t row = 0, count = vector->count; row < count; row++) {
-        uint128 part = mark | key_integer(&ordering, values[indexes ? indexes[row] : row].number) * unit;
-        heads[row].high |= (uint64_t)(part >> 64);
-        heads[row].low |= (uint64_t)part;
+        uint64_t number = key_integer(&ordering, values[indexes ? indexes[row] : row].number);
+        heads[row].high |= (uint64_t)(mark >> 64) | (shift < 64 ? number >> 1 >> down : number << up);
+        heads[row].low |= (uint64_t)mark | (shift < 64 ? number << up : 0);
     }
 }
 

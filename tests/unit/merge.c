@@ -209,6 +209,85 @@ TEST(the_merge_equals_a_stable_sort)
     }
 }
 
+enum { CROWD = 300, CROWD_ROWS = 60000 };
+
+/* Row n of the merged order has keys[n], and next[n] follows it in its stream. */
+struct crowd {
+    struct key_head keys[CROWD_ROWS], bounds[CROWD], *fed[CROWD];
+    size_t next[CROWD_ROWS], to_feed[CROWD], to_pick[CROWD], picked[CROWD];
+};
+
+/* Every so often the keys change their ways: how far apart they lie, how many are tied, how long a stream
+ * keeps the lead, and how many streams have begun. Tied rows go to ascending streams, as in a stable merge.
+ */
+static void deal_crowd(uint64_t *seed, struct crowd *crowd)
+{
+    size_t *ends[CROWD], stream = 0, run = 1, begun = CROWD, steadiness = 1 + random_below(seed, CROWD_ROWS);
+    uint64_t key = random_below(seed, 2) << 20, gap = 2;
+    for (size_t i = 0; i < CROWD; i++)
+        *(ends[i] = &crowd->to_feed[i]) = CROWD_ROWS;
+    for (size_t row = 0; row < CROWD_ROWS; row++) {
+        if (!random_below(seed, steadiness) || !row) {
+            gap = (uint64_t)1 << random_below(seed, 4) * random_below(seed, 13);
+            run = random_below(seed, 4) ? 1 : 1 + random_below(seed, 600);
+            begun = 2 + random_below(seed, CROWD - 1);
+        }
+        size_t before = stream;
+        stream = row / 700 % 4 == 0 && random_below(seed, run) ? stream : random_below(seed, begun);
+        key += random_below(seed, gap) + (stream < before);
+        crowd->keys[row] = (struct key_head){key >> 9, key & 511};
+        if (ends[stream] == &crowd->to_feed[stream])
+            crowd->bounds[stream] = crowd->keys[row - random_below(seed, MIN(row, (size_t)50) + 1)];
+        *ends[stream] = row;
+        *(ends[stream] = &crowd->next[row]) = CROWD_ROWS;
+    }
+    memcpy(crowd->to_pick, crowd->to_feed, sizeof crowd->to_pick);
+}
+
+static void feed_crowd(struct crowd *crowd, struct merge *merge, size_t most)
+{
+    size_t stream = merge_hungry(merge), count = 0;
+    struct key_head *heads = xmalloc(most * sizeof *heads);
+    for (size_t *row = &crowd->to_feed[stream]; *row < CROWD_ROWS && count < most; *row = crowd->next[*row])
+        heads[count++] = crowd->keys[*row];
+    if (count)
+        assert_true(merge_feed(merge, &(struct keys){.count = count, .heads = heads}));
+    else
+        merge_end_slot(merge);
+    free(crowd->fed[stream]);
+    crowd->fed[stream] = heads;
+    crowd->picked[stream] = 0;
+}
+
+TEST(hundreds_of_streams_merge_in_order_however_their_keys_lie)
+{
+    for (uint64_t round = 0; round < 120; round++) {
+        uint64_t seed = round;
+        struct crowd *crowd = NEW(struct crowd);
+        deal_crowd(&seed, crowd);
+        struct merge *merge = merge_new(&(struct keys){.count = CROWD, .heads = crowd->bounds});
+        size_t done = 0, most = (size_t[]){2, 30, 2000}[round % 3];
+        while (!merge_is_done(merge)) {
+            struct pick picks[300];
+            if (merge_hungry(merge) != NO_SLOT)
+                feed_crowd(crowd, merge, 1 + random_below(&seed, most));
+            size_t limit = 1 + random_below(&seed, COUNT_OF(picks)), count = merge_pick(merge, picks, limit);
+            assert_true(count == limit || merge_is_done(merge) || merge_hungry(merge) != NO_SLOT);
+            for (struct pick *pick = picks; pick < picks + count; pick++) {
+                assert_int_equal(pick->first, crowd->picked[pick->slot]);
+                crowd->picked[pick->slot] += pick->count;
+                for (size_t *row = &crowd->to_pick[pick->slot]; pick->count--; *row = crowd->next[*row])
+                    assert_int_equal(*row, done++);
+            }
+        }
+        assert_int_equal(done, CROWD_ROWS);
+        merge_free(merge);
+        for (size_t i = 0; i < CROWD; i++)
+            free(crowd->fed[i]);
+        free(crowd);
+    }
+}
+
 static struct keys keys_of(const char *letters, struct key_builder *builder)
 {
     for (; *letters; letters++)
@@ -245,6 +324,7 @@ int main(void)
         cmocka_unit_test(floats_and_nulls_sort_as_in_the_database),
         cmocka_unit_test(text_sorts_by_bytes_with_nul_among_them),
         cmocka_unit_test(the_merge_equals_a_stable_sort),
+        cmocka_unit_test(hundreds_of_streams_merge_in_order_however_their_keys_lie),
         cmocka_unit_test(streams_that_lie_apart_are_taken_whole_and_in_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
