@@ -10,6 +10,20 @@ static bool damaged(struct error *err)
     return failure(err, "its values are damaged, or fewer than it claims");
 }
 
+/* The compiler makes vector code of a loop whose length it knows. */
+static void widen_signed(const char *restrict from, size_t count, union value *restrict values)
+{
+    enum { AT_ONCE = 16 };
+    for (; count >= AT_ONCE; count -= AT_ONCE, values += AT_ONCE, from += 4 * AT_ONCE) {
+        int32_t numbers[AT_ONCE];
+        memcpy(numbers, from, sizeof numbers);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            values[i].number = numbers[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i].number = (int32_t)load32(from + 4 * i);
+}
+
 /* Takes values of the type's own size that lie back to back. */
 static void add_fixed(const struct type *type, const char *from, size_t count, struct vector *into)
 {
@@ -22,8 +36,7 @@ static void add_fixed(const struct type *type, const char *from, size_t count, s
     } else if (type->size == 8) {
         memcpy(values, from, count * 8);
     } else if (type->size == 4 && type->kind != KIND_UNSIGNED) {
-        for (size_t i = 0; i < count; i++)
-            values[i].number = (int32_t)load32(from + 4 * i);
+        widen_signed(from, count, values);
     } else {
         for (size_t i = 0; i < count; i++)
             values[i].number = widen(type, bits_at(from + i * type->size, 0, 8 * type->size));

@@ -2,7 +2,7 @@
  * the rows lie. A parallel stage copies them into a block, and makes the keyed blocks that come next. */
 #include "feed/merge.h"
 
-#include "base/uncached.h"
+#include "feed/merge/gather.h"
 #include "feed/merge/prefetcher.h"
 #include "feed/parquet/rows.h"
 #include "merge/merge.h"
@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { MERGE_FILES_LIMIT = 100000, PICKS = 256, SHORT_RUN = 512 };
+enum { MERGE_FILES_LIMIT = 100000, PICKS = 256 };
 
 struct sorted {
     struct feed feed;
@@ -106,6 +106,8 @@ static bool add_picks(struct sorted *sorted, struct merged_chunk *chunk)
 {
     size_t limit = sorted->feed.block_size, size = chunk->place.size, next = sorted->next_pick;
     struct span *spans = (void *)buffer_reserve(&chunk->spans, PICKS * sizeof *spans), *span = spans;
+    for (size_t i = next; i < sorted->pick_count; i++)
+        __builtin_prefetch(sorted->current[sorted->picks[i].slot].starts + sorted->picks[i].first + 1);
     for (; next < sorted->pick_count; next++) {
         struct pick pick = sorted->picks[next];
         struct current current = sorted->current[pick.slot];
@@ -193,44 +195,6 @@ static enum step take(struct split *split, struct chunk **chunk, struct wait *wa
     sorted->bytes += merged->place.size;
     *chunk = &merged->chunk;
     return STEP_DONE;
-}
-
-/* Rows come from many keyed blocks in turn, too many for the processor to see what is next. This copies
- * short runs until it has `enough` or meets a long one, and returns where they end. */
-static char *gather_some(const struct span **next, const struct span *end, size_t enough, char *out)
-{
-    enum { AHEAD = 16 };
-    const struct span *span = *next;
-    for (const char *full = out + enough; span < end && out < full && span->size <= SHORT_RUN;
-         out += span++->size) {
-        if ((size_t)(end - span) > AHEAD) {
-            __builtin_prefetch(span[AHEAD].data + span[AHEAD].size / 2);
-            __builtin_prefetch(span[AHEAD].data + span[AHEAD].size);
-        }
-        for (size_t at = 0; at < span->size; at += PADDING)
-            memcpy(out + at, span->data + at, PADDING);
-    }
-    *next = span;
-    return out;
-}
-
-static void gather(const struct span *span, size_t count, char *out)
-{
-    enum { STAGED = 8192 };
-    char staged[STAGED + SHORT_RUN + PADDING];
-    for (const struct span *end = span + count; span < end;) {
-        if (span->size > SHORT_RUN) {
-            uncached_copy(out, span->data, span->size);
-            out += span++->size;
-        } else if (uncached_pays()) {
-            size_t size = (size_t)(gather_some(&span, end, STAGED, staged) - staged);
-            uncached_copy(out, staged, size);
-            out += size;
-        } else {
-            out = gather_some(&span, end, STAGED, out);
-        }
-    }
-    uncached_flush();
 }
 
 static bool finish(struct split *split, struct chunk *chunk, struct error *err)
