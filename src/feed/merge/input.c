@@ -6,6 +6,7 @@
 #define LEAST_MEMORY (12 * MIB)
 #define SMALLEST_KEYED_BLOCK KIB
 #define SPILL_STEP (256 * KIB)
+#define SPILLED_BLOCK (24 * KIB)  /* larger ones take more memory, and are no faster */
 #define DRAINED_GROUP (64 * MIB)  /* of text; in a larger one, reading a few pages twice matters little */
 #define SMALLEST_BATCH (12 * KIB) /* below it, rendering more at once and leaving it on disk is faster */
 
@@ -44,7 +45,7 @@ void input_set_plan(struct input_set *set, const struct table *table, const stru
     size_t memory = MIN(most, MAX(budget_share(), LEAST_MEMORY));
     size_t size = memory / 5 / (order->overlap + threads) / (depth + 1);
     bool keeps_no_pages = size < SMALLEST_BATCH;
-    size *= keeps_no_pages ? 4 : 1;
+    size = keeps_no_pages ? MIN(4 * size, SPILLED_BLOCK) : size;
     *set = (struct input_set){.table = table,
                               .order = order,
                               .memory = most_of_use(order, memory),
@@ -90,19 +91,24 @@ void input_shed(struct merge_input *input)
     weigh_reader(input);
 }
 
-static struct keyed_block *make_blocks(const struct merge_input *input, struct batch *batches, size_t size,
-                                       struct error *err)
-{
-    struct keyed_block *blocks =
-        keyed_blocks_make(input->sorted, input->set->table->key_count, batches, size, err);
-    batch_free(batches);
-    return blocks;
-}
-
 struct keyed_block *input_make_block(const struct merge_input *input, struct batch *batches,
                                      struct error *err)
 {
-    return make_blocks(input, batches, SIZE_MAX, err);
+    struct keyed_block *block = keyed_block_make(input->sorted, input->set->table->key_count, batches, err);
+    batch_free(batches);
+    return block;
+}
+
+/* Frees the batches. */
+static bool spill_batches(struct merge_input *input, struct batch *batches, struct error *err)
+{
+    const struct input_set *set = input->set;
+    struct cut_blocks cut = {0};
+    bool ok = keyed_blocks_cut(input->sorted, set->table->key_count, batches, set->block_size, &cut, err);
+    batch_free(batches);
+    ok = ok && spill_put(set->spill, &input->spilled, &cut, err);
+    cut_blocks_free(&cut);
+    return ok;
 }
 
 /* Pages that are shed must be read again, so enough is spilled to pay for that, and a row group whose
@@ -123,10 +129,7 @@ static bool spill_ahead(struct merge_input *input, struct error *err)
             return false;
         for (const struct batch *batch = batches; batch; batch = batch->next)
             done += batch->weight;
-        struct keyed_block *blocks = make_blocks(input, batches, set->block_size, err);
-        bool ok = blocks && spill_put(set->spill, &input->spilled, blocks, err);
-        keyed_blocks_free(blocks);
-        if (!ok)
+        if (!spill_batches(input, batches, err))
             return false;
     }
     input_shed(input);

@@ -3,9 +3,12 @@
 #define TEXT_AT offsetof(struct keyed_block, text)
 
 struct rendered_rows {
+    struct key_builder builder;
     struct keys keys;
-    struct buffer text;     /* it has room for a block's fields before the rows */
-    const uint32_t *starts; /* in that, and one more */
+    size_t unsorted;    /* the first row that sorts before the one above it */
+    struct buffer text; /* it has room for a block's fields before the rows */
+    uint32_t *starts;   /* in that, and one more */
+    uint64_t source_bytes;
 };
 
 static size_t start_of(const uint32_t *ends, size_t row)
@@ -40,84 +43,135 @@ static size_t bytes_of(const struct rendered_rows *all, size_t first, size_t end
            all->starts[first] + tail_bytes_of(all, first, end);
 }
 
-/* A block of all the rows takes their text over. */
-static struct keyed_block *allocate(struct rendered_rows *all, size_t first, size_t end, size_t size)
+/* Blocks are asked for in order. */
+static struct keyed_block fields_of(const struct rendered_rows *all, struct row_finder *finder, size_t first,
+                                    size_t end)
 {
-    struct keyed_block *block = NULL;
-    if (end - first == all->keys.count) {
-        block = xrealloc(all->text.data, size);
-        all->text = (struct buffer){0};
-    } else {
-        block = xmalloc(size);
-        memcpy(block->text, all->text.data + all->starts[first], all->starts[end] - all->starts[first]);
-    }
+    size_t rows = end - first, tail_bytes = tail_bytes_of(all, first, end);
+    size_t heads_at =
+        roundup(TEXT_AT + all->starts[end] - all->starts[first] + PADDING, sizeof(struct key_head));
+    struct keyed_block block = {.size = heads_at + rows * sizeof(struct key_head) +
+                                        (rows + 1) * sizeof(uint32_t) +
+                                        (tail_bytes ? rows * sizeof(uint32_t) + tail_bytes : 0),
+                                .heads_at = heads_at,
+                                .rows = rows,
+                                .tail_bytes = tail_bytes,
+                                .first_row = rows ? row_number(finder, first) : 0,
+                                .source_bytes = first ? 0 : all->source_bytes};
+    if (first <= all->unsorted && all->unsorted < end)
+        block.unsorted_row = row_number(finder, all->unsorted);
     return block;
 }
 
-static struct keyed_block *pack(struct rendered_rows *all, size_t first, size_t end)
+/* Writes what lies at a block's heads_at and after. */
+static void put_keys(const struct rendered_rows *all, size_t first, const struct keyed_block *block,
+                     void *out)
 {
-    size_t rows = end - first, tail_start = start_of(all->keys.tail_ends, first),
-           tail_bytes = tail_bytes_of(all, first, end);
-    size_t text_end = TEXT_AT + all->starts[end] - all->starts[first],
-           heads_at = roundup(text_end + PADDING, sizeof(struct key_head));
-    size_t size = heads_at + rows * sizeof(struct key_head) + (rows + 1) * sizeof(uint32_t) +
-                  (tail_bytes ? rows * sizeof(uint32_t) + tail_bytes : 0);
-    struct keyed_block *block = allocate(all, first, end, size);
-    *block = (struct keyed_block){.size = size, .heads_at = heads_at, .rows = rows, .tail_bytes = tail_bytes};
-    memset((char *)block + text_end, 0, heads_at - text_end);
-    struct key_head *heads = (void *)((char *)block + heads_at);
+    size_t rows = block->rows, tail_start = start_of(all->keys.tail_ends, first);
+    struct key_head *heads = out;
     uint32_t *starts = (void *)(heads + rows), *tail_ends = starts + rows + 1;
     for (size_t i = 0, shift = all->starts[first] - TEXT_AT; i <= rows; i++)
         starts[i] = (uint32_t)(all->starts[first + i] - shift);
-    for (size_t i = 0; tail_bytes && i < rows; i++)
+    for (size_t i = 0; block->tail_bytes && i < rows; i++)
         tail_ends[i] = (uint32_t)(all->keys.tail_ends[first + i] - tail_start);
-    if (tail_bytes)
-        memcpy(tail_ends + rows, all->keys.tails + tail_start, tail_bytes);
+    if (block->tail_bytes)
+        memcpy(tail_ends + rows, all->keys.tails + tail_start, block->tail_bytes);
     if (rows)
         memcpy(heads, all->keys.heads + first, rows * sizeof *heads);
+}
+
+static bool render(const struct sorted_file *sorted, size_t key_count, struct batch *batches,
+                   bool is_for_later, struct rendered_rows *all, struct error *err)
+{
+    struct buffer starts = {0};
+    buffer_append(&all->text, &(struct keyed_block){0}, TEXT_AT);
+    buffer_append(&starts, &(uint32_t){TEXT_AT}, sizeof(uint32_t));
+    bool ok = table_render(sorted->file, batches, is_for_later, &all->text, &starts, err);
+    all->starts = (void *)starts.data;
+    for (const struct batch *batch = batches; ok && batch; batch = batch->next) {
+        key_builder_add_batch(&all->builder, sorted->keys, key_count, batch);
+        all->source_bytes += batch->source_bytes;
+    }
+    all->keys = key_builder_view(&all->builder);
+    all->unsorted = keys_first_out_of_order(&all->keys);
+    return ok;
+}
+
+static void rendered_rows_free(struct rendered_rows *all)
+{
+    key_builder_free(&all->builder);
+    buffer_free(&all->text);
+    free(all->starts);
+}
+
+struct keyed_block *keyed_block_make(const struct sorted_file *sorted, size_t key_count,
+                                     struct batch *batches, struct error *err)
+{
+    struct rendered_rows all = {0};
+    struct keyed_block *block = NULL;
+    if (render(sorted, key_count, batches, true, &all, err)) {
+        const struct keyed_block fields =
+            fields_of(&all, &(struct row_finder){batches, 0}, 0, all.keys.count);
+        block = xrealloc(all.text.data, fields.size);
+        *block = fields;
+        memset((char *)block + all.text.size, 0, fields.heads_at - all.text.size);
+        put_keys(&all, 0, block, (char *)block + fields.heads_at);
+        all.text = (struct buffer){0};
+    }
+    rendered_rows_free(&all);
     return block;
 }
 
-static struct keyed_block *cut(struct rendered_rows *all, const struct batch *batches, size_t size)
+/* The first piece is an allocation, which holds the last as well. */
+static void add_pieces(struct cut_blocks *cut, const struct rendered_rows *all, size_t first,
+                       const struct keyed_block *fields)
 {
-    struct keyed_block *blocks = NULL, **link = &blocks;
-    struct row_finder finder = {batches, 0};
-    size_t count = all->keys.count, unsorted = keys_first_out_of_order(&all->keys), first = 0;
-    do {
-        size_t end = bytes_of(all, first, count) <= size ? count : first + 1;
-        while (end < count && bytes_of(all, first, end + 1) <= size)
-            end++;
-        struct keyed_block *block = *link = pack(all, first, end);
-        block->first_row = first < end ? row_number(&finder, first) : 0;
-        block->unsorted_row = first <= unsorted && unsorted < end ? row_number(&finder, unsorted) : 0;
-        link = &block->next;
-        first = end;
-    } while (first < count);
-    for (; batches; batches = batches->next)
-        blocks->source_bytes += batches->source_bytes;
-    return blocks;
+    static const char ZEROS[PADDING + sizeof(struct key_head)];
+    size_t key_bytes = fields->size - fields->heads_at;
+    struct span text = {all->text.data + all->starts[first],
+                        all->starts[first + fields->rows] - all->starts[first]};
+    char *own = memcpy(xmalloc(TEXT_AT + key_bytes), fields, TEXT_AT);
+    put_keys(all, first, fields, own + TEXT_AT);
+    const struct span pieces[PIECES_A_BLOCK] = {
+        {own, TEXT_AT}, text, {ZEROS, fields->heads_at - TEXT_AT - text.size}, {own + TEXT_AT, key_bytes}};
+    buffer_append(&cut->pieces, pieces, sizeof pieces);
 }
 
-struct keyed_block *keyed_blocks_make(const struct sorted_file *sorted, size_t key_count,
-                                      struct batch *batches, size_t size, struct error *err)
+/* As many rows as fit, and at least one if there are any. */
+static size_t end_of_block(const struct rendered_rows *all, size_t first, size_t size)
+{
+    size_t fitting = MIN(first + 1, all->keys.count), beyond = all->keys.count + 1;
+    while (fitting + 1 < beyond) {
+        size_t middle = (fitting + beyond) / 2;
+        *(bytes_of(all, first, middle) <= size ? &fitting : &beyond) = middle;
+    }
+    return fitting;
+}
+
+bool keyed_blocks_cut(const struct sorted_file *sorted, size_t key_count, struct batch *batches, size_t size,
+                      struct cut_blocks *cut, struct error *err)
 {
     struct rendered_rows all = {0};
-    struct buffer starts = {0};
-    struct key_builder keys = {0};
-    struct keyed_block *blocks = NULL;
-    buffer_append(&all.text, &(struct keyed_block){0}, TEXT_AT);
-    buffer_append(&starts, &(uint32_t){TEXT_AT}, sizeof(uint32_t));
-    if (table_render(sorted->file, batches, size == SIZE_MAX, &all.text, &starts, err)) {
-        for (const struct batch *batch = batches; batch; batch = batch->next)
-            key_builder_add_batch(&keys, sorted->keys, key_count, batch);
-        all.keys = key_builder_view(&keys);
-        all.starts = (void *)starts.data;
-        blocks = cut(&all, batches, size);
+    struct row_finder finder = {batches, 0};
+    bool ok = render(sorted, key_count, batches, false, &all, err);
+    for (size_t first = 0; ok && (first < all.keys.count || !cut->pieces.size);) {
+        const struct keyed_block fields = fields_of(&all, &finder, first, end_of_block(&all, first, size));
+        add_pieces(cut, &all, first, &fields);
+        first += fields.rows;
     }
-    key_builder_free(&keys);
-    buffer_free(&all.text);
-    buffer_free(&starts);
-    return blocks;
+    cut->text = all.text;
+    all.text = (struct buffer){0};
+    rendered_rows_free(&all);
+    return ok;
+}
+
+void cut_blocks_free(struct cut_blocks *cut)
+{
+    const struct span *pieces = (void *)cut->pieces.data;
+    for (size_t i = 0; i < cut->pieces.size / sizeof *pieces; i += PIECES_A_BLOCK)
+        free((void *)pieces[i].data);
+    buffer_free(&cut->pieces);
+    buffer_free(&cut->text);
 }
 
 void keyed_blocks_free(struct keyed_block *block)

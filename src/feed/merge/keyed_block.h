@@ -17,9 +17,22 @@ struct keyed_block {
     char text[];
 };
 
-/* A list of one or more keyed blocks of about `size` bytes, or NULL on failure. Any thread may call it. */
-struct keyed_block *keyed_blocks_make(const struct sorted_file *sorted, size_t key_count,
-                                      struct batch *batches, size_t size, struct error *err);
+/* Of all the batches' rows; NULL on failure. Any thread may call it. */
+struct keyed_block *keyed_block_make(const struct sorted_file *sorted, size_t key_count,
+                                     struct batch *batches, struct error *err);
+
+/* Keyed blocks on their way to disk. Each is in pieces, so that its text need not be copied. */
+struct cut_blocks {
+    struct buffer pieces; /* PIECES_A_BLOCK spans for each */
+    struct buffer text;
+};
+
+enum { PIECES_A_BLOCK = 4 };
+
+/* As one or more blocks of about `size` bytes. `cut` is all zeros at first, and is to be freed either way. */
+bool keyed_blocks_cut(const struct sorted_file *sorted, size_t key_count, struct batch *batches, size_t size,
+                      struct cut_blocks *cut, struct error *err);
+void cut_blocks_free(struct cut_blocks *cut);
 
 /* Frees the list. */
 void keyed_blocks_free(struct keyed_block *block);

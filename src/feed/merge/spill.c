@@ -12,6 +12,9 @@
 /* The kernel takes one write to a file at a time, so writers that meet use different ones. */
 enum { DISK_BLOCK = 4096, MOST_FILES = 8 };
 
+/* A larger write gets large pages, and a virtual machine has often handed its free ones back to its host. */
+#define WRITE_SIZE (64 * KIB)
+
 struct spill_file {
     pthread_mutex_t lock; /* its writer's */
     int fd;
@@ -70,21 +73,32 @@ static struct spill_file *lock_a_file(struct spill *spill)
     return last;
 }
 
-static bool write_blocks(int fd, const struct keyed_block *block, uint64_t offset)
+static size_t size_of(const struct span *pieces, size_t count)
 {
-    enum { BLOCKS_A_CALL = 256 };
-    for (size_t done = 0; block;) { /* of the first block */
-        struct iovec parts[BLOCKS_A_CALL];
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].size;
+    return size;
+}
+
+static bool write_pieces(int fd, const struct span *piece, const struct span *end, uint64_t offset)
+{
+    enum { PIECES_A_CALL = 256 };
+    for (size_t done = 0; piece < end;) { /* of the first piece */
+        struct iovec parts[PIECES_A_CALL];
         int count = 0;
-        for (const struct keyed_block *each = block; each && count < BLOCKS_A_CALL; each = each->next)
-            parts[count++] = (struct iovec){(void *)each, each->size};
-        parts[0] = (struct iovec){(char *)block + done, block->size - done};
+        size_t room = WRITE_SIZE - offset % WRITE_SIZE;
+        for (size_t skipped = done; piece + count < end && room && count < PIECES_A_CALL; skipped = 0) {
+            parts[count] =
+                (struct iovec){(char *)piece[count].data + skipped, MIN(piece[count].size - skipped, room)};
+            room -= parts[count++].iov_len;
+        }
         ssize_t wrote = pwritev(fd, parts, count, (off_t)offset);
         if (wrote < 0)
             return false;
         offset += (size_t)wrote;
-        for (done += (size_t)wrote; block && done >= block->size; block = block->next)
-            done -= block->size;
+        for (done += (size_t)wrote; piece < end && done >= piece->size; piece++)
+            done -= piece->size;
     }
     return true;
 }
@@ -110,12 +124,10 @@ static void reclaim(struct spill *spill)
 }
 
 /* The place is that of the whole list. */
-static bool write_list(struct spill *spill, const struct keyed_block *blocks, struct spill_place *place,
-                       struct error *err)
+static bool write_list(struct spill *spill, const struct span *pieces, size_t count,
+                       struct spill_place *place, struct error *err)
 {
-    size_t size = 0;
-    for (const struct keyed_block *block = blocks; block; block = block->next)
-        size += block->size;
+    size_t size = size_of(pieces, count);
     reclaim(spill);
     if (!scratch_reserve(whole_blocks(size), "the merge", err))
         return false;
@@ -123,7 +135,8 @@ static bool write_list(struct spill *spill, const struct keyed_block *blocks, st
     struct spill_file *file = lock_a_file(spill);
     if (file->fd < 0)
         file->fd = temporary_file(NULL);
-    bool ok = (file->fd >= 0 && write_blocks(file->fd, blocks, file->end)) || refuse_disk(err);
+    bool ok =
+        (file->fd >= 0 && write_pieces(file->fd, pieces, pieces + count, file->end)) || refuse_disk(err);
     if (ok) {
         *place =
             (struct spill_place){file->end, (uint32_t)size, (uint32_t)size, (uint32_t)(file - spill->files)};
@@ -154,16 +167,19 @@ static struct keyed_block *read_block(struct spill *spill, struct spill_place pl
     return block;
 }
 
-bool spill_put(struct spill *spill, struct spill_queue *queue, const struct keyed_block *blocks,
+bool spill_put(struct spill *spill, struct spill_queue *queue, const struct cut_blocks *cut,
                struct error *err)
 {
+    const struct span *pieces = (const void *)cut->pieces.data;
+    size_t count = cut->pieces.size / sizeof *pieces;
     struct spill_place all;
-    if (!write_list(spill, blocks, &all, err))
+    if (!write_list(spill, pieces, count, &all, err))
         return false;
-    for (const struct keyed_block *block = blocks; block; all.offset += block->size, block = block->next) {
-        struct spill_place place = {all.offset, (uint32_t)block->size, block->next ? 0 : all.extent,
-                                    all.file};
+    for (size_t i = 0; i < count; i += PIECES_A_BLOCK) {
+        struct spill_place place = {all.offset, (uint32_t)size_of(pieces + i, PIECES_A_BLOCK),
+                                    i + PIECES_A_BLOCK < count ? 0 : all.extent, all.file};
         buffer_append(&queue->places, &place, sizeof place);
+        all.offset += place.size;
     }
     return true;
 }
@@ -185,7 +201,8 @@ void spill_queue_free(struct spill_queue *queue)
 size_t spill_park(struct spill *spill, struct parked_block *parked)
 {
     struct error ignored;
-    if (parked->block && write_list(spill, parked->block, &parked->place, &ignored)) {
+    if (parked->block && write_list(spill, &(struct span){(char *)parked->block, parked->block->size}, 1,
+                                    &parked->place, &ignored)) {
         free(parked->block);
         parked->block = NULL;
     }

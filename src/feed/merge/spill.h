@@ -20,8 +20,8 @@ struct spill_queue {
     size_t taken;
 };
 
-/* Appends copies of a list of keyed blocks. */
-bool spill_put(struct spill *spill, struct spill_queue *queue, const struct keyed_block *blocks,
+/* Appends copies of the blocks. */
+bool spill_put(struct spill *spill, struct spill_queue *queue, const struct cut_blocks *cut,
                struct error *err);
 
 /* The queue is not empty. */
