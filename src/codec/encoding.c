@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define HIGH_BITS UINT64_C(0x8080808080808080)
@@ -107,9 +108,8 @@ static void try_low_bytes(struct text_encoding *encoding, iconv_t forward)
 }
 
 /* iconv takes //IGNORE and //TRANSLIT, which would change text in silence. */
-bool encoding_find(const char *name, struct text_encoding *encoding)
+static bool ask_iconv(const char *name, struct text_encoding *encoding)
 {
-    *encoding = by_name(name);
     iconv_t forward = strchr(name, '/') ? NULL : try_open("UTF-8", encoding->name);
     iconv_t back = forward ? try_open(encoding->name, "UTF-8") : NULL;
     if (back) {
@@ -117,11 +117,31 @@ bool encoding_find(const char *name, struct text_encoding *encoding)
         encoding->is_stateless = true;
         if (encoding->unit == 1)
             try_low_bytes(encoding, forward);
+        encoding->has_table =
+            encoding->unit == 1 && !encoding->stops && byte_table_fill(&encoding->table, forward);
         iconv_close(back);
     }
     if (forward)
         iconv_close(forward);
     return back != NULL;
+}
+
+/* Asking takes longer than converting a small file, so each thread remembers its last answer. */
+bool encoding_find(const char *name, struct text_encoding *encoding)
+{
+    static _Thread_local char last_name[64];
+    static _Thread_local struct text_encoding last;
+    *encoding = by_name(name);
+    if (*last_name && strcmp(name, last_name) == 0) {
+        last.name = encoding->name;
+        *encoding = last;
+        return true;
+    }
+    if (!ask_iconv(name, encoding))
+        return false;
+    last = *encoding;
+    snprintf(last_name, sizeof last_name, "%s", strlen(name) < sizeof last_name ? name : "");
+    return true;
 }
 
 size_t ascii_size(struct span text)
@@ -162,6 +182,8 @@ bool encoding_flush(const struct text_encoding *encoding, iconv_t converter, str
 int encoding_convert(const struct text_encoding *encoding, iconv_t converter, struct span *in,
                      struct room *out)
 {
+    if (encoding->has_table)
+        return byte_table_convert(&encoding->table, in, out);
     if (!encoding->keeps_ascii)
         return call(converter, in, out);
     for (size_t least = 1; in->size;) {

@@ -1,10 +1,7 @@
-/* What is known of a text encoding, and its conversion to UTF-8 by iconv. No state. */
+/* What is known of a text encoding, and its conversion to UTF-8 by iconv. Any thread may call these. */
 #pragma once
 
-#include "base/dialect.h"
-#include "base/stream.h"
-
-#include <iconv.h>
+#include "codec/byte_table.h"
 
 struct text_encoding {
     const char *name;  /* iconv's */
@@ -12,6 +9,8 @@ struct text_encoding {
     size_t unit;       /* the bytes of an "a" */
     bool is_stateless; /* conversion may start afresh at any character */
     bool keeps_ascii;  /* an ASCII byte that starts a character is itself */
+    bool has_table;
+    struct byte_table table;
 };
 
 /* By the database's name for it, or else iconv's. The name outlives the result. False if there is none. */

@@ -53,11 +53,11 @@ bool encoding_check(const char *name, struct error *err)
                                                     name);
 }
 
-static enum step fail_at_input(const struct recoder *self, const char *fault, struct error *err)
+static enum step fail_at(const struct recoder *self, uint64_t offset, const char *fault, struct error *err)
 {
     error_set(err, STATUS_FAILED,
               "file %s is not valid %s: %s at byte %" PRIu64 "; check encoding=", self->location, self->name,
-              fault, self->stream.consumed);
+              fault, offset);
     return STEP_FAILED;
 }
 
@@ -110,7 +110,7 @@ static void convert_ahead(struct recoder *self)
 static void widen(struct recoder *self)
 {
     size_t size = 2 * self->input.capacity;
-    if (!self->encoding.is_stateless || usable_cores() == 1 ||
+    if (!self->encoding.is_stateless || self->encoding.has_table || usable_cores() == 1 ||
         size > MIN(usable_cores() * INPUT_A_CORE, MOST_INPUT) ||
         !charge_try(&self->charge, (GROWTH + 1) * size))
         return;
@@ -133,7 +133,7 @@ static enum step check_start(struct recoder *self, bool is_all, struct error *er
         (memcmp(start.data, MARKS[0], unit) == 0 || memcmp(start.data, MARKS[1] + 4 - unit, unit) == 0))
         memcpy(self->mark, start.data, self->mark_size = unit);
     if (!show_mark(self, self->forward))
-        return fail_at_input(self, "it has the mark of the other byte order", err);
+        return fail_at(self, self->stream.consumed, "it has the mark of the other byte order", err);
     self->stream.consumed = self->from = self->mark_size;
     return STEP_DONE;
 }
@@ -182,7 +182,7 @@ static enum step read_ascii(struct recoder *self, struct room *room, struct wait
 static enum step finish(struct recoder *self, struct room *room, struct error *err)
 {
     if (self->from < self->input.size && !self->may_be_cut)
-        return fail_at_input(self, "it ends inside a character", err);
+        return fail_at(self, self->stream.consumed, "it ends inside a character", err);
     encoding_flush(&self->encoding, self->forward, room);
     return STEP_END;
 }
@@ -217,10 +217,37 @@ static enum step read_recoded(struct stream *stream, struct room *room, struct w
     int fault = encoding_convert(&self->encoding, self->forward, &in, room);
     consume(self, end - self->from - in.size);
     if (fault == EILSEQ || (fault == EINVAL && slice))
-        return fail_at_input(self, "no such character", err);
+        return fail_at(self, self->stream.consumed, "no such character", err);
     self->next_slice += slice && self->from == slice->to;
     self->is_starved = !slice && fault != E2BIG;
     return STEP_DONE;
+}
+
+bool recode_takes_ranges(const struct stream *stream)
+{
+    return ((const struct recoder *)stream)->encoding.has_table;
+}
+
+bool recode_range(const struct stream *stream, uint64_t offset, struct buffer *bytes, size_t start,
+                  struct error *err)
+{
+    const struct recoder *self = (const struct recoder *)stream;
+    struct span in = {bytes->data + start, bytes->size - start};
+    if (!offset && signature_check(in, self->encoding.name, self->location, err) == STEP_FAILED)
+        return false;
+    if (self->encoding.keeps_ascii && ascii_size(in) == in.size)
+        return true;
+    size_t most = start + BYTE_TABLE_GROWTH * in.size + 1;
+    char *text = xmalloc(most);
+    struct room room = {text + start, most - start};
+    if (byte_table_convert(&self->encoding.table, &in, &room)) {
+        fail_at(self, offset + bytes->size - start - in.size, "no such character", err);
+        free(text);
+        return false;
+    }
+    buffer_free(bytes);
+    *bytes = (struct buffer){xrealloc(text, most - room.size + 1), most - room.size, most - room.size + 1};
+    return true;
 }
 
 uint64_t recode_original_size(struct stream *stream, struct span converted)

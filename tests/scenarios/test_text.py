@@ -65,6 +65,17 @@ class Untidy(Files):
         self.fails("/a .*byte 2", self.scan_of, b"1\n\x81\n", options="?encoding=CP1252")
         self.fails("^400 .*KLINGON", self.scan_of, b"1\n", options="?encoding=KLINGON")
 
+    def test_a_large_file_of_single_bytes(self):
+        text = "".join(f"{n},{'Привет € ' * (n // 9000 % 3)}\n" for n in range(200_000))
+        data = self.save("big.csv", text.encode("cp1251")).read_bytes()
+        blocks = self.start().blocks("big.csv?encoding=WIN1251")
+        self.assert_same(b"".join(block[3] for block in blocks), text.encode())
+        self.assertEqual([b.line for b in blocks], [data.count(b"\n", 0, b.offset) + 1 for b in blocks])
+        self.assert_same(self.scan_of("a,[\n".encode("cp037") * 99_999, options="?encoding=IBM037"),
+                         b"a,[\n" * 99_999)
+        self.fails(f"/a .*byte {len(data)};", self.scan_of, data + b"\x98\n", options="?encoding=WIN1251")
+        self.fails("/a holds gzip", self.scan_of, b"\x1f\x8b\x08" + b"\x98\n" * 999_999, options="?encoding=WIN1251")
+
     def test_places_survive_dropped_lines(self):
         self.save("a.csv", b"title\nh\n1\n\n\n2\n")
         blocks = self.start().blocks("a.csv?skip=1&empty_rows=skip", CSV_HEADER)

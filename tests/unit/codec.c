@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "codec/bzip2_fast.h"
 #include "codec/codec.h"
+#include "codec/encoding.h"
 #include "codec/recode.h"
 
 #include <bzlib.h>
+#include <errno.h>
 #include <iconv.h>
 #include <lzma.h>
 
@@ -346,6 +348,46 @@ TEST(long_text_converts_as_in_one_call)
     }
 }
 
+/* On random bytes, so that neighbours which iconv would treat differently show up. */
+static void check_table(const struct text_encoding *encoding, byte_table_function *convert, uint64_t seed)
+{
+    char text[700], wanted[3 * sizeof text];
+    size_t size = random_below(&seed, sizeof text), room_size = random_below(&seed, sizeof wanted);
+    for (size_t i = 0; i < size; i++) {
+        do
+            text[i] = (char)random_below(&seed, i / 100 % 2 ? 128 : 256);
+        while (!encoding->table.each[(uint8_t)text[i]].size && random_below(&seed, 30));
+    }
+    iconv_t converter = converter_open("UTF-8", encoding->name);
+    struct span in = {text, size}, own_in = in;
+    char *got = xmalloc(room_size + 1);
+    struct room room = {wanted, room_size}, own_room = {got, room_size};
+    int fault = iconv(converter, (char **)&in.data, &in.size, &room.data, &room.size) == SIZE_MAX ? errno : 0;
+    int own_fault = convert(&encoding->table, &own_in, &own_room);
+    assert_true(own_fault == fault || (fault && own_fault && room.size < 3));
+    assert_int_equal(own_in.size, in.size);
+    assert_int_equal(own_room.size, room.size);
+    assert_memory_equal(got, wanted, room_size - room.size);
+    iconv_close(converter);
+    free(got);
+}
+
+TEST(a_table_of_bytes_converts_as_iconv_does)
+{
+    static const char *const TABLED[] = {"WIN1252", "LATIN1", "WIN1251", "KOI8R",     "WIN874",
+                                         "WIN1256", "IBM037", "CP437",   "MACINTOSH", "ASCII"};
+    static const char *const OTHERS[] = {"WIN1255", "CP1258", "TCVN5712-1", "TSCII",  "SJIS",
+                                         "IBM930",  "UTF8",   "UTF-7",      "UTF-16", "ISO_6937"};
+    struct text_encoding encoding;
+    for (size_t i = 0; i < COUNT_OF(TABLED); i++) {
+        assert_true(encoding_find(TABLED[i], &encoding) && encoding.has_table);
+        for (uint64_t seed = 0; seed < 400; seed++)
+            check_table(&encoding, seed % 2 ? byte_table_convert : byte_table_convert_baseline, seed);
+    }
+    for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
+        assert_true(encoding_find(OTHERS[i], &encoding) && !encoding.has_table);
+}
+
 TEST(a_bad_byte_far_on_is_named_by_its_offset)
 {
     struct buffer text = {0}, got = {0};
@@ -392,6 +434,7 @@ int main(void)
         cmocka_unit_test(a_fault_among_blocks_of_bzip2_is_named),
         cmocka_unit_test(blocks_of_xz_are_read_whole_or_refused),
         cmocka_unit_test(long_text_converts_as_in_one_call),
+        cmocka_unit_test(a_table_of_bytes_converts_as_iconv_does),
         cmocka_unit_test(a_bad_byte_far_on_is_named_by_its_offset),
         cmocka_unit_test(names_mean_what_they_mean_to_the_database),
     };

@@ -39,4 +39,15 @@ void source_open(struct text_source *source, const struct scan_request *request,
     if (encoding)
         source->stream = source->recoder =
             recode_stream(encoding, source->stream, entry->location, file && file->may_grow);
+    source->has_ranges =
+        file && file->ops->descriptor && !is_packed && (!encoding || recode_takes_ranges(source->recoder));
+}
+
+bool source_read_range(const struct text_source *source, uint64_t offset, struct buffer *bytes, size_t start,
+                       struct error *err)
+{
+    struct store_file *file = source->file;
+    return file->ops->read(file, offset, bytes->data + start, bytes->size - start, err) &&
+           file->ops->verify(file, err) &&
+           (!source->recoder || recode_range(source->recoder, offset, bytes, start, err));
 }

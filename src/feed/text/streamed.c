@@ -16,7 +16,7 @@ struct streamed_split {
     struct text_split text;
     /* take's. */
     struct text_source source;
-    uint64_t source_bytes;
+    uint64_t source_bytes; /* taken so far */
     bool has_begun;
     /* cut's. */
     struct buffer leftover;
@@ -29,6 +29,7 @@ struct streamed_chunk {
     struct buffer bytes;
     size_t start;        /* where the text begins in them */
     uint64_t origin_end; /* the offset of the chunk's end, before any conversion */
+    bool is_unread;      /* a range, which the next stage reads on any core */
 };
 
 static uint64_t consumed_at_source(const struct stream *stream)
@@ -41,30 +42,49 @@ static uint64_t consumed_at_source(const struct stream *stream)
 static size_t next_size(struct streamed_split *split)
 {
     size_t size = text_split_chunk_size(&split->text, text_split_block_size(&split->text));
-    if (split->source.is_plain) /* with room to find the end in the same chunk */
-        return MIN(size, split->text.file->size - split->source.stream->consumed + STREAM_MIN_ROOM);
+    if (split->source.is_plain || split->source.has_ranges) /* with room to find the end in the same chunk */
+        return MIN(size, split->text.file->size - split->source_bytes + STREAM_MIN_ROOM);
     return size;
 }
 
-/* Then take only says which bytes a chunk has, and the next stage reads them, on every core. */
-static bool is_read_in_parallel(const struct streamed_split *split)
-{
-    return split->source.is_plain && split->text.file->ops->descriptor;
-}
-
 /* Reads until the room is full or the source has no more for now, so slow rows are not held back. */
-static enum step fill(struct streamed_split *split, struct room *room, struct wait *wait, struct error *err)
+static enum step fill(struct streamed_split *split, struct streamed_chunk *chunk, struct wait *wait,
+                      struct error *err)
 {
     struct stream *stream = split->source.stream;
+    struct buffer *bytes = &chunk->bytes;
+    struct room room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
     enum step step = STEP_DONE;
-    if (is_read_in_parallel(split)) {
-        size_t size = MIN(room->size, split->text.file->size - stream->consumed);
-        room_advance(room, size);
-        return (stream->consumed += size) < split->text.file->size ? STEP_DONE : STEP_END;
-    }
-    while (step == STEP_DONE && room->size >= STREAM_MIN_ROOM)
-        step = stream->ops->read(stream, room, wait, err);
-    return step;
+    while (step == STEP_DONE && room.size >= STREAM_MIN_ROOM)
+        step = stream->ops->read(stream, &room, wait, err);
+    bytes->size = bytes->capacity - room.size;
+    if (bytes->size < bytes->capacity / 2) /* the pipeline bounds memory by the size of the rows */
+        bytes->data = xrealloc(bytes->data, bytes->capacity = bytes->size + 1);
+    chunk->origin_end = stream->consumed;
+    /* A replay goes over the same bytes again. */
+    chunk->text.chunk.source_bytes =
+        MAX(consumed_at_source(stream), split->source_bytes) - split->source_bytes;
+    return step == STEP_WAIT && bytes->size > chunk->start ? STEP_DONE : step;
+}
+
+static bool read_range(const struct streamed_split *split, struct streamed_chunk *chunk, struct error *err)
+{
+    chunk->is_unread = false;
+    return source_read_range(&split->source, chunk->origin_end - (chunk->bytes.size - chunk->start),
+                             &chunk->bytes, chunk->start, err);
+}
+
+/* The first is read at once: if the file is no text at all, that is the error to give. */
+static enum step choose_range(struct streamed_split *split, struct streamed_chunk *chunk, struct error *err)
+{
+    size_t size = MIN(chunk->bytes.capacity - chunk->start, split->text.file->size - split->source_bytes);
+    chunk->bytes.size += size;
+    chunk->origin_end = split->source_bytes + size;
+    chunk->text.chunk.source_bytes = size;
+    chunk->is_unread = true;
+    if (!split->has_begun && !read_range(split, chunk, err))
+        return STEP_FAILED;
+    return chunk->origin_end < split->text.file->size ? STEP_DONE : STEP_END;
 }
 
 static enum step take(struct split *base, struct chunk **taken, struct wait *wait, struct error *err)
@@ -73,24 +93,18 @@ static enum step take(struct split *base, struct chunk **taken, struct wait *wai
     if (split->text.taken_all)
         return STEP_END;
     size_t size = next_size(split), headroom = split->has_begun ? HEADROOM : 0;
-    struct buffer bytes = {xmalloc(headroom + size), 0, headroom + size};
-    struct room room = {bytes.data + headroom, size};
-    enum step step = fill(split, &room, wait, err);
-    if (step == STEP_FAILED || (step == STEP_WAIT && room.size == size)) {
-        buffer_free(&bytes);
+    struct streamed_chunk *chunk = NEW(struct streamed_chunk);
+    chunk->bytes = (struct buffer){xmalloc(headroom + size), headroom, headroom + size};
+    chunk->start = headroom;
+    enum step step =
+        split->source.has_ranges ? choose_range(split, chunk, err) : fill(split, chunk, wait, err);
+    if (step == STEP_FAILED || step == STEP_WAIT) {
+        buffer_free(&chunk->bytes);
+        free(chunk);
         return step;
     }
-    struct streamed_chunk *chunk = NEW(struct streamed_chunk);
-    bytes.size = headroom + size - room.size;
     split->has_begun = true;
-    if (bytes.size < bytes.capacity / 2) /* the pipeline bounds memory by the size of the rows */
-        bytes.data = xrealloc(bytes.data, bytes.capacity = bytes.size + 1);
-    *chunk = (struct streamed_chunk){
-        .bytes = bytes, .start = headroom, .origin_end = split->source.stream->consumed};
     chunk->text.is_last = split->text.taken_all = step == STEP_END;
-    /* A replay goes over the same bytes again. */
-    chunk->text.chunk.source_bytes =
-        MAX(consumed_at_source(split->source.stream), split->source_bytes) - split->source_bytes;
     split->source_bytes += chunk->text.chunk.source_bytes;
     *taken = &chunk->text.chunk;
     return STEP_DONE;
@@ -101,18 +115,11 @@ static struct span text_of(const struct streamed_chunk *chunk)
     return (struct span){chunk->bytes.data + chunk->start, chunk->bytes.size - chunk->start};
 }
 
-static bool read_chunk(struct store_file *file, struct streamed_chunk *chunk, struct error *err)
-{
-    size_t size = text_of(chunk).size;
-    return file->ops->read(file, chunk->origin_end - size, chunk->bytes.data + chunk->start, size, err) &&
-           file->ops->verify(file, err);
-}
-
 static bool guess(struct split *base, struct chunk *taken, struct error *err)
 {
     struct streamed_split *split = (struct streamed_split *)base;
     struct streamed_chunk *chunk = (struct streamed_chunk *)taken;
-    if (is_read_in_parallel(split) && !read_chunk(split->text.file, chunk, err))
+    if (chunk->is_unread && !read_range(split, chunk, err))
         return false;
     cutter_guess(&split->text.cutter, text_of(chunk), &chunk->text.guess);
     return true;
