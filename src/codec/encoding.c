@@ -179,11 +179,58 @@ bool encoding_flush(const struct text_encoding *encoding, iconv_t converter, str
     return encoding->unit > 1 || iconv(converter, NULL, NULL, &out->data, &out->size) != SIZE_MAX;
 }
 
+uint16_t encoding_settle_order(const struct text_encoding *encoding, iconv_t converter)
+{
+    char made[8] = {0};
+    if (encoding->unit != 2 || call(converter, &(struct span){"a", 2}, &(struct room){made, sizeof made}))
+        return 0;
+    return *made == 'a' ? 0xff80 : strcmp(made, "\xe6\x84\x80") == 0 ? 0x80ff : 0; /* U+6100 */
+}
+
+enum { UNITS_A_STEP = 16, STEP_BYTES = 2 * UNITS_A_STEP };
+
+static inline bool is_ascii_step(const char *at, uint64_t not_ascii)
+{
+    return !((load64(at) | load64(at + 8) | load64(at + 16) | load64(at + 24)) & not_ascii);
+}
+
+/* Steps of ASCII only lose their zeros. iconv gets the rest, and the next unit, which may show a fault. */
+static int convert_utf16(const struct text_encoding *encoding, iconv_t converter, struct span *in,
+                         struct room *out)
+{
+    const uint64_t not_ascii = encoding->not_ascii * UINT64_C(0x0001000100010001);
+    for (;;) {
+        size_t done = 0, most = MIN(in->size / STEP_BYTES, out->size / UNITS_A_STEP) * UNITS_A_STEP;
+        for (; done < most && is_ascii_step(in->data + 2 * done, not_ascii); done += UNITS_A_STEP) {
+            uint16_t units[UNITS_A_STEP];
+            char narrow[UNITS_A_STEP];
+            memcpy(units, in->data + 2 * done, sizeof units);
+            for (size_t i = 0; i < UNITS_A_STEP; i++)
+                narrow[i] = (char)(units[i] | units[i] >> 8);
+            memcpy(out->data + done, narrow, sizeof narrow);
+        }
+        *in = (struct span){in->data + 2 * done, in->size - 2 * done};
+        room_advance(out, done);
+        size_t size = STEP_BYTES, reach = MIN(in->size, 2 * out->size);
+        while (size + STEP_BYTES <= reach && !is_ascii_step(in->data + size, not_ascii))
+            size += STEP_BYTES;
+        if (size + STEP_BYTES > reach)
+            return call(converter, in, out);
+        struct span run = {in->data, size + 2};
+        int fault = call(converter, &run, out);
+        *in = (struct span){run.data, in->size - (size_t)(run.data - in->data)};
+        if (fault)
+            return fault;
+    }
+}
+
 int encoding_convert(const struct text_encoding *encoding, iconv_t converter, struct span *in,
                      struct room *out)
 {
     if (encoding->has_table)
         return byte_table_convert(&encoding->table, in, out);
+    if (encoding->not_ascii)
+        return convert_utf16(encoding, converter, in, out);
     if (!encoding->keeps_ascii)
         return call(converter, in, out);
     for (size_t least = 1; in->size;) {

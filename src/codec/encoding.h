@@ -4,11 +4,12 @@
 #include "codec/byte_table.h"
 
 struct text_encoding {
-    const char *name;  /* iconv's */
-    const char *stops; /* bytes that iconv must not see together with those before them; or NULL */
-    size_t unit;       /* the bytes of an "a" */
-    bool is_stateless; /* conversion may start afresh at any character */
-    bool keeps_ascii;  /* an ASCII byte that starts a character is itself */
+    const char *name;   /* iconv's */
+    const char *stops;  /* bytes that iconv must not see together with those before them; or NULL */
+    size_t unit;        /* the bytes of an "a" */
+    bool is_stateless;  /* conversion may start afresh at any character */
+    bool keeps_ascii;   /* an ASCII byte that starts a character is itself */
+    uint16_t not_ascii; /* in UTF-16, once its byte order is known: the bits that an ASCII unit lacks */
     bool has_table;
     struct byte_table table;
 };
@@ -18,6 +19,10 @@ bool encoding_find(const char *name, struct text_encoding *encoding);
 
 /* Of an encoding that was found. */
 iconv_t converter_open(const char *to, const char *from);
+
+/* Shows a new converter an "a", after which it looks for no byte order mark. Returns a value for not_ascii.
+ */
+uint16_t encoding_settle_order(const struct text_encoding *encoding, iconv_t converter);
 
 /* As iconv, and moves both past what it used. Returns 0 or errno. `in` starts with a character. */
 int encoding_convert(const struct text_encoding *encoding, iconv_t converter, struct span *in,

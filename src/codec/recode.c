@@ -77,6 +77,7 @@ static bool convert_slices(void *context, size_t thread, struct error *err)
     iconv_t converter = converter_open("UTF-8", self->encoding.name);
     (void)thread, (void)err;
     show_mark(self, converter);
+    encoding_settle_order(&self->encoding, converter);
     for (size_t i; (i = self->next_to_convert++) < self->slice_count;) {
         struct text_slice *slice = &self->slices[i];
         struct span in = {self->input.data + slice->from, slice->to - slice->from};
@@ -134,6 +135,7 @@ static enum step check_start(struct recoder *self, bool is_all, struct error *er
         memcpy(self->mark, start.data, self->mark_size = unit);
     if (!show_mark(self, self->forward))
         return fail_at(self, self->stream.consumed, "it has the mark of the other byte order", err);
+    self->encoding.not_ascii = encoding_settle_order(&self->encoding, self->forward);
     self->stream.consumed = self->from = self->mark_size;
     return STEP_DONE;
 }

@@ -322,12 +322,17 @@ TEST(long_text_converts_as_in_one_call)
         const char *name, *words[3];
         bool is_plain; /* no state, and no letter held back */
         uint64_t mark;
-    } CASES[] = {
-        {"CP1252", {"é", "€", "\\"}, true, 0},        {"CP932", {"表", "ｱ", "\\"}, true, 0},
-        {"GB18030", {"😀", "中", "ß"}, true, 0},       {"UTF-16", {"😀", "\xef\xbb\xbf", "ਊ"}, true, 2},
-        {"UTF-32BE", {"😀", "é", "x"}, true, 0},       {"IBM037", {"é", "x", "["}, true, 0},
-        {"ISO-2022-JP", {"表", "あ", "x"}, false, 0}, {"UTF-7", {"表", "+", "é"}, false, 0},
-        {"CP1255", {"ש", "ל", "x"}, false, 0}};
+    } CASES[] = {{"CP1252", {"é", "€", "\\"}, true, 0},
+                 {"CP932", {"表", "ｱ", "\\"}, true, 0},
+                 {"GB18030", {"😀", "中", "ß"}, true, 0},
+                 {"UTF-16", {"😀", "\xef\xbb\xbf", "ਊ"}, true, 2},
+                 {"UTF-32BE", {"😀", "é", "x"}, true, 0},
+                 {"IBM037", {"é", "x", "["}, true, 0},
+                 {"ISO-2022-JP", {"表", "あ", "x"}, false, 0},
+                 {"UTF-7", {"表", "+", "é"}, false, 0},
+                 {"UTF-16BE", {"😀", "\xef\xbb\xbf", "\xe6\x84\x80"}, true, 0},
+                 {"UTF-16LE", {"\xef\xbf\xbe", "é", "\xe6\x84\x80"}, true, 0},
+                 {"CP1255", {"ש", "ל", "x"}, false, 0}};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         struct buffer text = {0}, got = {0};
         struct error err;
@@ -402,6 +407,22 @@ TEST(a_bad_byte_far_on_is_named_by_its_offset)
     buffer_free(&got);
 }
 
+TEST(half_a_pair_in_utf16_is_a_fault_wherever_it_lies)
+{
+    for (size_t at = 100; at < 200; at += 2) {
+        char text[400] = {0}, wanted[40];
+        struct buffer got = {0};
+        struct error err;
+        for (size_t i = 0; i < sizeof text; i += 2)
+            text[i] = 'a';
+        text[at + 1] = '\xd8';
+        assert_false(drain(recode_stream("UTF-16LE", at_once(text, sizeof text), "f", false), &got, &err));
+        snprintf(wanted, sizeof wanted, "no such character at byte %zu;", at);
+        assert_non_null(strstr(err.text, wanted));
+        buffer_free(&got);
+    }
+}
+
 TEST(names_mean_what_they_mean_to_the_database)
 {
     static const char *const CASES[][3] = {{"sjis", "\x95\\\\~\x87\x40", "表\\~①"},
@@ -436,6 +457,7 @@ int main(void)
         cmocka_unit_test(long_text_converts_as_in_one_call),
         cmocka_unit_test(a_table_of_bytes_converts_as_iconv_does),
         cmocka_unit_test(a_bad_byte_far_on_is_named_by_its_offset),
+        cmocka_unit_test(half_a_pair_in_utf16_is_a_fault_wherever_it_lies),
         cmocka_unit_test(names_mean_what_they_mean_to_the_database),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
