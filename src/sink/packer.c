@@ -7,15 +7,28 @@
 /* With only one each, the cores would often wait for the slowest. */
 enum { CHUNKS_A_CORE = 3, WIDTH_LIMIT = 64 };
 
+struct packer_chunk {
+    struct job job;
+    struct packer *packer;
+    struct account *account;
+    struct buffer plain, packed; /* the job's, from its submission until is_packed */
+    bool is_packed;
+};
+
+/* The chunks are a ring: one is filled while workers pack those before it. */
 struct packer {
     struct sink sink;
     const struct codec *codec;
     struct sink *next;
     const char *location;
     struct charge charge;
-    size_t chunk_size, width; /* a batch is this many chunks; 0 while it rests */
-    struct buffer batch;
-    struct buffer packed[WIDTH_LIMIT];
+    size_t chunk_size, width; /* it uses this many chunks; 0 while it rests */
+    size_t submitted, written;
+    size_t plain_size; /* of what is not yet written */
+
+    pthread_mutex_t lock; /* for is_packed */
+    pthread_cond_t packed;
+    struct packer_chunk chunks[WIDTH_LIMIT];
 };
 
 /* A codec's memory goes with the size of what it packs, so a tight budget costs a little compression. */
@@ -30,42 +43,75 @@ static bool take_memory(struct packer *self, struct error *err)
         return false;
     for (self->width = 1; self->width < most && charge_try(&self->charge, (self->width + 1) * each);)
         self->width++;
-    buffer_reserve(&self->batch, self->width * self->chunk_size);
     return true;
+}
+
+static void pack(struct job *job)
+{
+    struct packer_chunk *chunk = CONTAINER_OF(job, struct packer_chunk, job);
+    struct packer *self = chunk->packer;
+    struct account *previous = account_enter(chunk->account);
+    self->codec->pack((struct span){chunk->plain.data, chunk->plain.size}, &chunk->packed);
+    account_leave(previous);
+    pthread_mutex_lock(&self->lock);
+    chunk->is_packed = true;
+    pthread_cond_signal(&self->packed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void submit(struct packer *self)
+{
+    struct packer_chunk *chunk = &self->chunks[self->submitted++ % self->width];
+    *chunk =
+        (struct packer_chunk){{.run = pack}, self, account_current(), chunk->plain, chunk->packed, false};
+    workers_submit_turn(&chunk->job);
+}
+
+static struct packer_chunk *await_oldest(struct packer *self)
+{
+    struct packer_chunk *chunk = &self->chunks[self->written++ % self->width];
+    pthread_mutex_lock(&self->lock);
+    while (!chunk->is_packed)
+        workers_wait(&self->packed, &self->lock);
+    pthread_mutex_unlock(&self->lock);
+    return chunk;
+}
+
+static bool write_oldest(struct packer *self, struct error *err)
+{
+    struct packer_chunk *chunk = await_oldest(self);
+    bool ok = self->next->ops->write(self->next, (struct span){chunk->packed.data, chunk->packed.size}, err);
+    self->plain_size -= chunk->plain.size;
+    self->sink.size = self->next->size + self->plain_size;
+    chunk->plain.size = chunk->packed.size = 0;
+    return ok;
 }
 
 static void give_memory_back(struct packer *self)
 {
-    buffer_free(&self->batch);
-    for (; self->width; self->width--)
-        buffer_free(&self->packed[self->width - 1]);
+    while (self->written < self->submitted)
+        await_oldest(self);
+    for (; self->width; self->width--) {
+        buffer_free(&self->chunks[self->width - 1].plain);
+        buffer_free(&self->chunks[self->width - 1].packed);
+    }
+    self->submitted = self->written = self->plain_size = 0;
     charge_set(&self->charge, 0);
-}
-
-static bool pack_chunk(void *context, size_t index, struct error *err)
-{
-    struct packer *self = context;
-    size_t at = index * self->chunk_size;
-    (void)err;
-    self->packed[index].size = 0;
-    self->codec->pack((struct span){self->batch.data + at, MIN(self->batch.size - at, self->chunk_size)},
-                      &self->packed[index]);
-    return true;
 }
 
 static bool flush(struct packer *self, struct error *err)
 {
-    size_t count = self->batch.size ? (self->batch.size - 1) / self->chunk_size + 1 : 0;
-    bool ok = !count || workers_for_each(count, usable_cores(), pack_chunk, self, err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = self->next->ops->write(self->next, (struct span){self->packed[i].data, self->packed[i].size},
-                                    err);
-    self->batch.size = 0;
-    self->sink.size = self->next->size;
+    bool ok = true;
+    if (self->submitted - self->written < self->width &&
+        self->chunks[self->submitted % self->width].plain.size)
+        submit(self);
+    while (ok && self->written < self->submitted)
+        ok = write_oldest(self, err);
     self->next->rows = self->sink.rows;
     return ok;
 }
 
+/* A chunk is written only when its place is needed, so that the sizes of parts do not depend on timing. */
 static bool write_plain(struct sink *sink, struct span data, struct error *err)
 {
     struct packer *self = (struct packer *)sink;
@@ -74,12 +120,17 @@ static bool write_plain(struct sink *sink, struct span data, struct error *err)
     if (data.size)
         self->next->ends_line = data.data[data.size - 1] == '\n';
     while (data.size) {
-        size_t room = self->width * self->chunk_size - self->batch.size, size = MIN(room, data.size);
-        buffer_append(&self->batch, data.data, size);
-        sink->size += size;
-        data = (struct span){data.data + size, data.size - size};
-        if (size == room && !flush(self, err))
+        if (self->submitted - self->written == self->width && !write_oldest(self, err))
             return false;
+        struct buffer *plain = &self->chunks[self->submitted % self->width].plain;
+        size_t room = self->chunk_size - plain->size, size = MIN(room, data.size);
+        buffer_reserve(plain, room);
+        buffer_append(plain, data.data, size);
+        sink->size += size;
+        self->plain_size += size;
+        data = (struct span){data.data + size, data.size - size};
+        if (size == room)
+            submit(self);
     }
     return true;
 }
@@ -112,7 +163,11 @@ struct sink *packer_sink(const struct codec *codec, struct sink *next, const cha
 {
     static const struct sink_ops OPS = {write_plain, rest, finish, close_packer};
     struct packer *self = NEW(struct packer);
-    *self = (struct packer){
-        .sink = {.ops = &OPS, .size = next->size}, .codec = codec, .next = next, .location = location};
+    *self = (struct packer){.sink = {.ops = &OPS, .size = next->size},
+                            .codec = codec,
+                            .next = next,
+                            .location = location,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .packed = PTHREAD_COND_INITIALIZER};
     return &self->sink;
 }
