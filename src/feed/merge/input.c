@@ -125,7 +125,8 @@ static bool spill_ahead(struct merge_input *input, struct error *err)
         if (done >= enough && !finishes_group)
             break;
         struct batch *batches;
-        if (!(finishes_group ? reader_next : table_read)(reader, step, &batches, err))
+        if (!(finishes_group ? reader_next(reader, set->table->request->block_size, &batches, err)
+                             : table_read(reader, step, &batches, err)))
             return false;
         for (const struct batch *batch = batches; batch; batch = batch->next)
             done += batch->weight;

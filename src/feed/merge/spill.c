@@ -150,10 +150,16 @@ static bool write_list(struct spill *spill, const struct span *pieces, size_t co
     return ok;
 }
 
+/* malloc is slow to sort thousands of free blocks that all differ a little. */
+static size_t usual_size(size_t size)
+{
+    return size < 8 * KIB ? size : roundup(size, 2 * KIB);
+}
+
 static struct keyed_block *read_block(struct spill *spill, struct spill_place place, struct error *err)
 {
     int fd = spill->files[place.file].fd;
-    struct keyed_block *block = xmalloc(place.size);
+    struct keyed_block *block = xmalloc(usual_size(place.size));
     errno = EIO;
     if (read_at(fd, block, place.size, place.offset) != (ssize_t)place.size) {
         refuse_disk(err);
