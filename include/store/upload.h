@@ -65,6 +65,8 @@ struct store_write_ops {
                 struct error *err);
     /* A name that holds nothing is no failure. */
     bool (*remove)(struct store *store, const char *name, struct error *err);
+    /* The same, for what does no harm if it stays, or comes back after a power cut. */
+    void (*drop)(struct store *store, const char *name);
 
     /* These three pass over nothing, hidden or not, and each entry has its version, size and time.
      * `look` appends the file of exactly this name, if there is one. `list` appends every file at any

@@ -95,3 +95,17 @@ static inline uint64_t end_of_usual_ticks(uint64_t a_second)
     const uint64_t DAYS = 2932897;
     return !a_second ? DAYS : a_second == NANOS_A_SECOND ? INT64_MAX : DAYS * SECONDS_A_DAY * a_second;
 }
+
+/* Whole numbers and decimals whose digits, point and sign fit sixteen bytes, if they are not too large. */
+static inline bool is_exact_type(const struct type *type)
+{
+    return type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED ||
+           (type->kind == KIND_DECIMAL && type->scale <= 13);
+}
+
+/* For a date or a timestamp. Each call has its ticks in a second as a constant, so that dividing is quick. */
+#define WITH_TICKS_OF(type, spell, ...)                                                                      \
+    ((type)->kind == KIND_DATE ? spell(0, __VA_ARGS__)                                                       \
+     : (type)->scale == 3      ? spell(1000, __VA_ARGS__)                                                    \
+     : (type)->scale == 6      ? spell(1000000, __VA_ARGS__)                                                 \
+                               : spell(NANOS_A_SECOND, __VA_ARGS__))

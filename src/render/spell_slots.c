@@ -113,7 +113,7 @@ INLINE lanes front_halves(lanes digits)
 }
 
 /* "0000-00-00 00:00", and then ":00", room for the fraction, and the zone. */
-INLINE bool spell_moments(char *out, const struct type *type, int64_t a_second, const union value *values,
+INLINE bool spell_moments(int64_t a_second, char *out, const struct type *type, const union value *values,
                           size_t count, struct slot_form *form)
 {
     const size_t zone_at = 4 + type->scale, zone_size = a_second && type->is_utc ? 3 : 0;
@@ -151,16 +151,12 @@ INLINE bool spell_moments(char *out, const struct type *type, int64_t a_second, 
 AVX512 bool spell_slots(char *out, const struct type *type, const union value *values, size_t count,
                         struct slot_form *form)
 {
-    if (type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED ||
-        (type->kind == KIND_DECIMAL && type->scale <= 13))
+    if (is_exact_type(type))
         return spell_exact(out, type, values, count, form);
-    if (type->kind == KIND_DATE)
-        return spell_moments(out, type, 0, values, count, form);
-    if (type->kind != KIND_TIMESTAMP || (type->scale == 9 && type->is_utc)) /* it would fill its slot */
+    bool fills_slot = type->scale == 9 && type->is_utc;
+    if (type->kind != KIND_DATE && (type->kind != KIND_TIMESTAMP || fills_slot))
         return false;
-    return type->scale == 3   ? spell_moments(out, type, 1000, values, count, form)
-           : type->scale == 6 ? spell_moments(out, type, 1000000, values, count, form)
-                              : spell_moments(out, type, NANOS_A_SECOND, values, count, form);
+    return WITH_TICKS_OF(type, spell_moments, out, type, values, count, form);
 }
 #else
 bool spell_slots(char *out, const struct type *type, const union value *values, size_t count,

@@ -132,7 +132,7 @@ INLINE void add_fractions(char *out, const uint64_t *nanos, bool is_utc, struct 
 }
 
 /* For the years 1970 to 9999, in which a date is a timestamp with a tick a day. */
-INLINE size_t spell_moments(char *out, const struct type *type, uint64_t a_second, const union value *values,
+INLINE size_t spell_moments(uint64_t a_second, char *out, const struct type *type, const union value *values,
                             size_t count, struct span *spans)
 {
     const uint64_t end = end_of_usual_ticks(a_second);
@@ -165,16 +165,11 @@ INLINE size_t spell_moments(char *out, const struct type *type, uint64_t a_secon
 static AVX2 size_t spell_avx2(char *out, const struct type *type, const union value *values, size_t count,
                               struct span *spans)
 {
-    if (type->kind == KIND_SIGNED || type->kind == KIND_UNSIGNED ||
-        (type->kind == KIND_DECIMAL && type->scale <= 13))
+    if (is_exact_type(type))
         return spell_exact(out, type->scale, type->kind != KIND_UNSIGNED, values, count, spans);
-    if (type->kind == KIND_DATE)
-        return spell_moments(out, type, 0, values, count, spans);
-    if (type->kind != KIND_TIMESTAMP)
+    if (type->kind != KIND_DATE && type->kind != KIND_TIMESTAMP)
         return 0;
-    return type->scale == 3   ? spell_moments(out, type, 1000, values, count, spans)
-           : type->scale == 6 ? spell_moments(out, type, 1000000, values, count, spans)
-                              : spell_moments(out, type, NANOS_A_SECOND, values, count, spans);
+    return WITH_TICKS_OF(type, spell_moments, out, type, values, count, spans);
 }
 
 size_t spell_wide(char *out, const struct type *type, const union value *values, size_t count,

@@ -30,7 +30,7 @@ struct timespec local_version_time(const char *version);
 /* Gives the file a second name, which makes it a sealed upload there. False if the file system will not. */
 bool local_link(struct store *store, const char *name, const char *staged);
 
-/* Removes what does no harm if it stays, or comes back after a power cut. */
+/* The store's `drop`. */
 void local_drop(struct store *store, const char *name);
 
 /* These are operations of LOCAL_WRITES. */

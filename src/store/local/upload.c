@@ -263,5 +263,5 @@ static struct store_file *open_staged(struct store *store, const struct store_en
     return &self->file;
 }
 
-const struct store_write_ops LOCAL_WRITES = {begin,        resume,     local_discard, put,
-                                             local_remove, local_look, local_list,    open_staged};
+const struct store_write_ops LOCAL_WRITES = {begin,      resume,     local_discard, put,        local_remove,
+                                             local_drop, local_look, local_list,    open_staged};

@@ -109,6 +109,11 @@ static bool remove_object(struct store *store, const char *name, struct error *e
     return ok;
 }
 
+static void drop_object(struct store *store, const char *name)
+{
+    remove_object(store, name, &(struct error){0});
+}
+
 static bool discard_one(void *context, size_t index, struct error *err)
 {
     const struct gathering *gathering = context;
@@ -139,6 +144,7 @@ const struct store_write_ops BUCKET_WRITES = {.begin = begin,
                                               .discard = discard,
                                               .put = put,
                                               .remove = remove_object,
+                                              .drop = drop_object,
                                               .look = look,
                                               .list = list,
                                               .open = bucket_open};

@@ -170,13 +170,10 @@ bool lease_renew(struct staging_lease *lease, struct error *err)
 
 void lease_drop(struct staging_lease *lease)
 {
-    struct error unused;
     if (!lease)
         return;
-    if (lease->fd >= 0)
-        local_drop(lease->store, lease->name);
-    else if (is_in_time(lease))
-        lease->store->writes->remove(lease->store, lease->name, &unused);
+    if (lease->fd >= 0 || is_in_time(lease))
+        lease->store->writes->drop(lease->store, lease->name);
     free_lease(lease, true);
 }
 

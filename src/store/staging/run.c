@@ -104,12 +104,9 @@ bool statement_read(const struct staging *staging, const char *statement, struct
 /* Without its receipt, a journal that could not be closed would be undone. */
 void run_drop_receipt(const struct staging *staging, const struct staged_run *run)
 {
-    struct error unused; /* it expires anyway */
-    const char *name = staging_name(staging, receipt_name(staging, run->statement));
-    if (run->is_tidy && store_is_folder(staging->store))
-        local_drop(staging->store, name);
-    else if (run->is_tidy)
-        staging->store->writes->remove(staging->store, name, &unused);
+    if (run->is_tidy)
+        staging->store->writes->drop(staging->store,
+                                     staging_name(staging, receipt_name(staging, run->statement)));
 }
 
 bool run_start(struct staging *staging, const char *statement, bool is_lone, struct staged_run *run,
