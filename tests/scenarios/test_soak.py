@@ -172,7 +172,7 @@ class Soak(Scenario):
                 self.connections.append(server.status()["connections"])
             return dice.choice([self.load, self.unload])(server, dice, number)
         except (Failed, OSError) as error:
-            if self.env and re.search("out of memory|Cannot allocate memory|not enough memory to unpack", str(error)):
+            if self.env and re.search("(out of|Cannot allocate) memory|not enough memory to unpack", str(error)):
                 return "out of memory"
             if re.search("the merge cannot keep .*File too large", str(error)):
                 return "disk full"
