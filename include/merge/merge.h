@@ -4,11 +4,7 @@
 #pragma once
 
 #include "merge/keys.h"
-
-/* Rows of one slot's current keys. */
-struct pick {
-    uint32_t slot, first, count;
-};
+#include "merge/pick.h"
 
 #define NO_SLOT SIZE_MAX
 

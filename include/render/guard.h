@@ -3,15 +3,8 @@
 #pragma once
 
 #include "column/vector.h"
+#include "render/fields.h"
 #include "render/style.h"
-
-/* Finished fields, each with padding behind it. */
-struct cells {
-    struct span *spans;
-    size_t longest;
-    struct buffer guarded; /* holds those that had to change */
-    size_t failed;         /* with a cause: the one that cannot be written */
-};
 
 /* Makes a cell of each value of a padded heap. Returns NULL, or a cause. `marks` is scratch. */
 const char *guard_values(const struct style *style, const char *heap, const union value *values, size_t count,

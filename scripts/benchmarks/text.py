@@ -8,6 +8,7 @@ import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from string import ascii_lowercase
 
 from benchmarks import orders
 from benchmarks.frame import SEGMENTS, Bench, need
@@ -43,13 +44,6 @@ def from_a_spreadsheet(bench: Bench) -> Path:
 
 def crlf_after_lf(bench: Bench) -> Path:
     return orders.saved(bench, "mixed.csv", lambda row: orders.as_csv(row)[:-1] + "\r\n", "0" + "," * 15 + "\n").parent
-
-
-def with_accents(bench: Bench) -> Path:
-    def make(folder: Path) -> None:
-        with open(folder / "a.csv", "wb") as file:
-            file.writelines(line.replace(b"o", b"\xf6") for line in orders.lines(bench.scaled(orders.ROWS)))
-    return bench.data("accents", make)
 
 
 def small_files(bench: Bench) -> Path:
@@ -122,6 +116,20 @@ def json_lines(bench: Bench) -> None:
     bench.beside_duckdb(file.parent, f"{file.name}?columns={','.join(orders.TYPES)}", f"FROM '{file.name}'")
 
 
+def encoded(encoding: str, letters: str, others: str) -> Load:
+    """The usual rows, with some letters replaced."""
+    def make(bench: Bench, folder: Path) -> None:
+        table = str.maketrans(letters, others)
+        with open(folder / "a.csv", "w", encoding=encoding, newline="") as file:
+            file.writelines(line.decode().translate(table) for line in orders.lines(bench.scaled(orders.ROWS)))
+    return Load(lambda bench: bench.data(encoding, lambda folder: make(bench, folder)), f"?encoding={encoding}",
+                changes_size=True)
+
+
+def run_of_letters(first: str) -> str:
+    return "".join(chr(ord(first) + n) for n in range(len(ascii_lowercase)))
+
+
 WORKLOADS = {
     "csv": Load(),
     "quoted": Load(quoted),
@@ -137,7 +145,10 @@ WORKLOADS = {
     "one-row": Load(one_row),
     "bzip2": Load(bzipped, changes_size=True),
     "encoding": Load(options="?encoding=CP1252"),
-    "encoding-accents": Load(with_accents, "?encoding=CP1252", changes_size=True),
+    "encoding-accents": encoded("CP1252", "o", "ö"),
+    "encoding-cyrillic": encoded("CP1251", ascii_lowercase, run_of_letters("а")),
+    "encoding-chinese": encoded("GBK", ascii_lowercase, run_of_letters("一")),
+    "encoding-utf16": encoded("UTF-16", "o", "ö"),
     "line-ends": Load(crlf_after_lf, changes_size=True),
     "empty-rows": Load(options="?empty_rows=skip"),
     "skip-last": Load(options="?skip_last=1", changes_size=True),

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/words.h"
+#include "codec/pair_table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -119,6 +120,8 @@ static bool ask_iconv(const char *name, struct text_encoding *encoding)
             try_low_bytes(encoding, forward);
         encoding->has_table =
             encoding->unit == 1 && !encoding->stops && byte_table_fill(&encoding->table, forward);
+        if (encoding->keeps_ascii && encoding->is_stateless && !encoding->stops && !encoding->has_table)
+            encoding->pairs = pair_table_of(encoding->name, forward);
         iconv_close(back);
     }
     if (forward)
@@ -224,6 +227,18 @@ static int convert_utf16(const struct text_encoding *encoding, iconv_t converter
     }
 }
 
+/* Does what the table can. False if there is no room for what the converter holds back. */
+static bool convert_pairs(const struct text_encoding *encoding, iconv_t converter, struct span *in,
+                          struct room *out)
+{
+    if (!encoding->pairs || ((unsigned char)*in->data >= 0x80 && !pair_table_has(encoding->pairs, *in)))
+        return true;
+    if (!encoding_flush(encoding, converter, out))
+        return false;
+    pair_table_convert(encoding->pairs, in, out);
+    return true;
+}
+
 int encoding_convert(const struct text_encoding *encoding, iconv_t converter, struct span *in,
                      struct room *out)
 {
@@ -234,6 +249,10 @@ int encoding_convert(const struct text_encoding *encoding, iconv_t converter, st
     if (!encoding->keeps_ascii)
         return call(converter, in, out);
     for (size_t least = 1; in->size;) {
+        if (least == 1 && !convert_pairs(encoding, converter, in, out))
+            return E2BIG;
+        if (!in->size)
+            break;
         bool is_ascii = (unsigned char)*in->data < 0x80;
         if (((is_ascii || encoding->stops) && !encoding_flush(encoding, converter, out)) || !out->size)
             return E2BIG;

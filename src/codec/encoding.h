@@ -10,6 +10,7 @@ struct text_encoding {
     bool is_stateless;  /* conversion may start afresh at any character */
     bool keeps_ascii;   /* an ASCII byte that starts a character is itself */
     uint16_t not_ascii; /* in UTF-16, once its byte order is known: the bits that an ASCII unit lacks */
+    const struct pair_table *pairs; /* or NULL */
     bool has_table;
     struct byte_table table;
 };

@@ -4,7 +4,7 @@
  * One thread at a time. */
 #pragma once
 
-#include "merge/merge.h"
+#include "merge/pick.h"
 #include "merge/slots.h"
 
 /* How many rows a forecast should cover; 0 if it does not pay for so many slots. */

@@ -14,7 +14,7 @@ struct merge {
 
     struct forecast *forecast;
     bool is_forecasting; /* then the tree is stale, and its root is the slot that was come to last */
-    struct tally {
+    struct pick_tally {
         uint64_t first_leaf;
         size_t picks, rows;
     } tally; /* of the tree's latest picks */
@@ -65,7 +65,7 @@ static void rebuild(struct merge *merge)
         merge->tree[at] = lesser(merge, merge->doubt, merge->tree[2 * at], merge->tree[2 * at + 1]);
     merge->is_forecasting = false;
     merge->is_leading = true;
-    merge->tally = (struct tally){merge->tree[1], 0, 0};
+    merge->tally = (struct pick_tally){merge->tree[1], 0, 0};
 }
 
 struct merge *merge_new(const struct keys *bounds)
@@ -162,11 +162,11 @@ static size_t pick_from_tree(struct merge *merge, struct pick *picks, size_t lim
 /* Once the tree has done a forecast's worth of work, which pays for a try that fails. */
 static void consider_forecast(struct merge *merge)
 {
-    const struct tally tally = merge->tally;
+    const struct pick_tally tally = merge->tally;
     size_t rows = forecast_rows_for(merge->slots.count);
     if (!rows || tally.picks < rows)
         return;
-    merge->tally = (struct tally){merge->tree[1], 0, 0};
+    merge->tally = (struct pick_tally){merge->tree[1], 0, 0};
     if (!merge->slots.digester.is_exact || tally.rows > 2 * tally.picks)
         return;
     merge->forecast = merge->forecast ? merge->forecast : forecast_new(merge->slots.count);

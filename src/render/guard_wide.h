@@ -1,7 +1,9 @@
 /* Guards the usual values, short ones that need quotes at most, with AVX-512. Pure functions. */
 #pragma once
 
-#include "render/guard.h"
+#include "column/vector.h"
+#include "render/fields.h"
+#include "render/style.h"
 
 enum { MARKS_WINDOW = 56 }; /* marks that one load holds, from any bit */
 

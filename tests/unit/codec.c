@@ -393,6 +393,49 @@ TEST(a_table_of_bytes_converts_as_iconv_does)
         assert_true(encoding_find(OTHERS[i], &encoding) && !encoding.has_table);
 }
 
+/* Random characters of any length, and in every other round a random byte among them. */
+static struct buffer random_characters(const char *name, uint64_t seed)
+{
+    struct buffer text = {0};
+    iconv_t converter = converter_open("UTF-8", name);
+    for (size_t spoiled = seed % 2 ? random_below(&seed, 600) : SIZE_MAX; text.size < 600;) {
+        char bytes[4], made[32], *at = bytes;
+        size_t size = 1 + random_below(&seed, 4), left = size;
+        struct room room = {made, sizeof made};
+        for (size_t i = 0; i < size; i++)
+            bytes[i] = (char)(text.size / 100 % 3 ? random_below(&seed, 256) : random_below(&seed, 128));
+        bool is_sound = iconv(converter, &at, &left, &room.data, &room.size) != SIZE_MAX;
+        buffer_append(&text, bytes, is_sound ? size : text.size > spoiled);
+        spoiled = !is_sound && text.size > spoiled ? SIZE_MAX : spoiled;
+    }
+    iconv_close(converter);
+    return text;
+}
+
+TEST(a_table_of_pairs_converts_as_iconv_does)
+{
+    static const char *const NAMES[] = {"GBK", "GB18030",    "SJIS",         "EUC_JP",
+                                        "UHC", "BIG5-HKSCS", "EUC_JIS_2004", "UTF8"};
+    for (uint64_t seed = 0; seed < 200 * COUNT_OF(NAMES); seed++) {
+        struct text_encoding encoding;
+        assert_true(encoding_find(NAMES[seed / 200], &encoding) && encoding.pairs);
+        struct buffer text = random_characters(encoding.name, seed);
+        char wanted[4000], got[sizeof wanted];
+        struct span in = {text.data, text.size}, own_in = in;
+        struct room room = {wanted, sizeof wanted}, own_room = {got, sizeof got};
+        iconv_t converter = converter_open("UTF-8", encoding.name);
+        int fault =
+            iconv(converter, (char **)&in.data, &in.size, &room.data, &room.size) == SIZE_MAX ? errno : 0;
+        iconv(converter, NULL, NULL, &room.data, &room.size);
+        assert_int_equal(encoding_convert(&encoding, converter, &own_in, &own_room), fault);
+        assert_int_equal(own_in.size, in.size);
+        assert_int_equal(own_room.size, room.size);
+        assert_memory_equal(got, wanted, sizeof wanted - room.size);
+        iconv_close(converter);
+        buffer_free(&text);
+    }
+}
+
 TEST(a_bad_byte_far_on_is_named_by_its_offset)
 {
     struct buffer text = {0}, got = {0};
@@ -456,6 +499,7 @@ int main(void)
         cmocka_unit_test(blocks_of_xz_are_read_whole_or_refused),
         cmocka_unit_test(long_text_converts_as_in_one_call),
         cmocka_unit_test(a_table_of_bytes_converts_as_iconv_does),
+        cmocka_unit_test(a_table_of_pairs_converts_as_iconv_does),
         cmocka_unit_test(a_bad_byte_far_on_is_named_by_its_offset),
         cmocka_unit_test(half_a_pair_in_utf16_is_a_fault_wherever_it_lies),
         cmocka_unit_test(names_mean_what_they_mean_to_the_database),
