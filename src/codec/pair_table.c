@@ -19,9 +19,9 @@ struct pair_table {
     struct pair pairs[256 - FIRST_LEAD][256];
 };
 
-static struct pair pair_at(const struct pair_table *table, const char *text)
+static const struct pair *pair_at(const struct pair_table *table, const char *text)
 {
-    return table->pairs[(uint8_t)text[0] - FIRST_LEAD][(uint8_t)text[1]];
+    return &table->pairs[(uint8_t)text[0] - FIRST_LEAD][(uint8_t)text[1]];
 }
 
 /* Returns 0 or errno. The pair stays empty unless the bytes gave a short text, and all of it at once. */
@@ -69,7 +69,7 @@ const struct pair_table *pair_table_of(const char *name, iconv_t forward)
 
 bool pair_table_has(const struct pair_table *table, struct span text)
 {
-    return text.size >= 2 && (uint8_t)*text.data >= FIRST_LEAD && pair_at(table, text.data).size;
+    return text.size >= 2 && (uint8_t)*text.data >= FIRST_LEAD && pair_at(table, text.data)->size;
 }
 
 /* How many of STEP bytes are ASCII, before one that is not. */
@@ -90,11 +90,12 @@ void pair_table_convert(const struct pair_table *table, struct span *in, struct 
             at += plain, to += plain;
             continue;
         }
-        struct pair pair = pair_at(table, at);
-        if (!pair.size)
+        const struct pair *pair = pair_at(table, at);
+        size_t size = pair->size;
+        if (!size)
             break;
-        memcpy(to, &pair, sizeof pair);
-        at += 2, to += pair.size;
+        memcpy(to, pair, sizeof *pair);
+        at += 2, to += size;
     }
     *in = (struct span){at, (size_t)(end - at)};
     room_advance(out, (size_t)(to - out->data));
