@@ -4,22 +4,29 @@
 
 #include <errno.h>
 
+int short_character_ask(iconv_t forward, char *bytes, size_t size, struct short_character *character)
+{
+    char made[32];
+    struct room room = {made, sizeof made};
+    int fault = iconv(forward, &bytes, &size, &room.data, &room.size) == SIZE_MAX ? errno : 0;
+    size_t at_once = sizeof made - room.size;
+    iconv(forward, NULL, NULL, &room.data, &room.size);
+    size_t in_all = sizeof made - room.size;
+    if (!fault && at_once == in_all && in_all <= sizeof character->bytes)
+        memcpy(character->bytes, made, character->size = (uint8_t)in_all);
+    return fault == EILSEQ && in_all ? 0 : fault;
+}
+
 bool byte_table_fill(struct byte_table *table, iconv_t forward)
 {
     *table = (struct byte_table){0};
     for (size_t value = 0; value < COUNT_OF(table->each); value++) {
-        char byte = (char)value, *in = &byte, made[32];
-        struct room room = {made, sizeof made};
-        int fault = iconv(forward, &in, &(size_t){1}, &room.data, &room.size) == SIZE_MAX ? errno : 0;
-        size_t size = sizeof made - room.size;
-        iconv(forward, NULL, NULL, &room.data, &room.size);
-        bool held_back = sizeof made - room.size > size;
-        if (held_back || (fault ? fault != EILSEQ || size : !size || size > BYTE_TABLE_GROWTH))
+        struct short_character *character = &table->each[value];
+        if (short_character_ask(forward, &(char){(char)value}, 1, character) != EILSEQ && !character->size)
             return false;
-        table->each[value].size = (uint8_t)size;
         table->planes[0][value] = UINT8_MAX; /* which UTF-8 never has */
-        for (size_t i = 0; i < size; i++)
-            table->planes[i][value] = (uint8_t)(table->each[value].bytes[i] = made[i]);
+        for (size_t i = 0; i < character->size; i++)
+            table->planes[i][value] = (uint8_t)character->bytes[i];
     }
     return true;
 }
@@ -70,8 +77,7 @@ ALWAYS_INLINE AVX512 __m512i look_up(struct plane plane, __m512i bytes, __mmask6
 ALWAYS_INLINE AVX512 char *squeeze(char *to, __m512i characters, unsigned width)
 {
     uint64_t kept = _mm512_test_epi8_mask(characters, characters) | UINT64_MAX / ((1U << width) - 1);
-    _mm512_storeu_si512(to, _mm512_mask_compress_epi8(characters, kept, characters));
-    return to + __builtin_popcountll(kept);
+    return store_kept(to, characters, kept);
 }
 
 /* Takes turns between two registers, `width` bytes at a time, from their low halves or their high ones. */

@@ -9,12 +9,19 @@
 
 enum { BYTE_TABLE_GROWTH = 3 }; /* the most bytes of UTF-8 that one becomes */
 
+struct short_character {
+    char bytes[BYTE_TABLE_GROWTH];
+    uint8_t size;
+};
+
+/* Converts a few bytes by themselves, and leaves `forward` in its first state. The character stays empty
+ * unless they gave a short text, and all of it at once. Returns 0 or errno; EILSEQ only if they gave nothing.
+ */
+int short_character_ask(iconv_t forward, char *bytes, size_t size, struct short_character *character);
+
 struct byte_table {
     uint8_t planes[BYTE_TABLE_GROWTH][256]; /* the first, second and third byte of each one's UTF-8; or 0 */
-    struct {
-        char bytes[BYTE_TABLE_GROWTH];
-        uint8_t size; /* 0 if it is no character */
-    } each[256];
+    struct short_character each[256];       /* empty if it is no character */
 };
 
 /* False if some byte does not stand by itself. `forward` converts to UTF-8, and is left in its first state.

@@ -147,14 +147,18 @@ bool encoding_find(const char *name, struct text_encoding *encoding)
     return true;
 }
 
+enum { UNITS_A_STEP = 16, STEP_BYTES = 2 * UNITS_A_STEP };
+
+static inline bool is_ascii_step(const char *at, uint64_t not_ascii)
+{
+    return !((load64(at) | load64(at + 8) | load64(at + 16) | load64(at + 24)) & not_ascii);
+}
+
 size_t ascii_size(struct span text)
 {
     size_t at = 0;
-    for (; at + 32 <= text.size; at += 32) {
-        const char *bytes = text.data + at;
-        if ((load64(bytes) | load64(bytes + 8) | load64(bytes + 16) | load64(bytes + 24)) & HIGH_BITS)
-            break;
-    }
+    while (at + STEP_BYTES <= text.size && is_ascii_step(text.data + at, HIGH_BITS))
+        at += STEP_BYTES;
     while (at + 8 <= text.size && !(load64(text.data + at) & HIGH_BITS))
         at += 8;
     while (at < text.size && (unsigned char)text.data[at] < 0x80)
@@ -188,13 +192,6 @@ uint16_t encoding_settle_order(const struct text_encoding *encoding, iconv_t con
     if (encoding->unit != 2 || call(converter, &(struct span){"a", 2}, &(struct room){made, sizeof made}))
         return 0;
     return *made == 'a' ? 0xff80 : strcmp(made, "\xe6\x84\x80") == 0 ? 0x80ff : 0; /* U+6100 */
-}
-
-enum { UNITS_A_STEP = 16, STEP_BYTES = 2 * UNITS_A_STEP };
-
-static inline bool is_ascii_step(const char *at, uint64_t not_ascii)
-{
-    return !((load64(at) | load64(at + 8) | load64(at + 16) | load64(at + 24)) & not_ascii);
 }
 
 /* Steps of ASCII only lose their zeros. iconv gets the rest, and the next unit, which may show a fault. */

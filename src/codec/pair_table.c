@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/words.h"
+#include "codec/byte_table.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -9,43 +10,26 @@
 
 enum { MOST_TABLES = 16, FIRST_LEAD = 0x80, STEP = 16 };
 
-struct pair {
-    char bytes[3];
-    uint8_t size; /* 0 if it is left to iconv */
-};
-
 struct pair_table {
     char *name;
-    struct pair pairs[256 - FIRST_LEAD][256];
+    struct short_character pairs[256 - FIRST_LEAD][256]; /* empty if it is left to iconv */
 };
 
-static const struct pair *pair_at(const struct pair_table *table, const char *text)
+static const struct short_character *pair_at(const struct pair_table *table, const char *text)
 {
     return &table->pairs[(uint8_t)text[0] - FIRST_LEAD][(uint8_t)text[1]];
-}
-
-/* Returns 0 or errno. The pair stays empty unless the bytes gave a short text, and all of it at once. */
-static int ask(iconv_t forward, char *bytes, size_t size, struct pair *pair)
-{
-    char made[32];
-    struct room room = {made, sizeof made};
-    int fault = iconv(forward, &bytes, &size, &room.data, &room.size) == SIZE_MAX ? errno : 0;
-    size_t made_size = sizeof made - room.size;
-    iconv(forward, NULL, NULL, &room.data, &room.size);
-    if (!fault && made_size <= sizeof pair->bytes && made_size == sizeof made - room.size)
-        memcpy(pair->bytes, made, pair->size = (uint8_t)made_size);
-    return fault;
 }
 
 static struct pair_table *make_table(const char *name, iconv_t forward)
 {
     struct pair_table *table = NULL;
     for (int lead = FIRST_LEAD; lead < 256; lead++) {
-        if (ask(forward, &(char){(char)lead}, 1, &(struct pair){0}) != EINVAL)
+        if (short_character_ask(forward, &(char){(char)lead}, 1, &(struct short_character){0}) != EINVAL)
             continue;
         table = table ? table : NEW(struct pair_table);
         for (int trail = 0; trail < 256; trail++)
-            ask(forward, (char[]){(char)lead, (char)trail}, 2, &table->pairs[lead - FIRST_LEAD][trail]);
+            short_character_ask(forward, (char[]){(char)lead, (char)trail}, 2,
+                                &table->pairs[lead - FIRST_LEAD][trail]);
     }
     if (table)
         table->name = xstrdup(name);
@@ -90,7 +74,7 @@ void pair_table_convert(const struct pair_table *table, struct span *in, struct 
             at += plain, to += plain;
             continue;
         }
-        const struct pair *pair = pair_at(table, at);
+        const struct short_character *pair = pair_at(table, at);
         size_t size = pair->size;
         if (!size)
             break;

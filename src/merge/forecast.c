@@ -107,7 +107,7 @@ static void sort(struct forecast *forecast, size_t count, unsigned slot_bits)
 
 static void start_round(struct forecast *forecast, const struct slots *slots)
 {
-    forecast->most = MIN(forecast->least + forecast->span, ENDED - 1) | ((UINT64_C(1) << slots->bits) - 1);
+    forecast->most = MIN(forecast->least + forecast->span, ENDED - 1) | slot_of(slots, UINT64_MAX);
     size_t count = collect(forecast, slots);
     if (count == SIZE_MAX) {
         forecast->span /= SLACK;

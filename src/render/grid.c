@@ -162,9 +162,7 @@ ALWAYS_INLINE AVX512 char *join_part(char *out, struct held_part held, const cha
     if (held.part.cells)
         return move_cell(out, held.part.cells[row], SIZE_MAX, held.added);
     __m512i bytes = (_mm512_load_si512(line + held.part.offset) & held.kept) | held.added;
-    uint64_t wanted = _mm512_test_epi8_mask(bytes, bytes);
-    _mm512_storeu_si512(out, _mm512_mask_compress_epi8(bytes, wanted, bytes));
-    return out + __builtin_popcountll(wanted);
+    return store_kept(out, bytes, _mm512_test_epi8_mask(bytes, bytes));
 }
 
 /* A squeeze is slow to finish, and the processor looks only so far ahead. So the first `count` parts are held

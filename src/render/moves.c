@@ -87,8 +87,7 @@ static AVX512 char *escape_quotes_avx512(char *out, struct span text, char quote
             ~ESCAPES;
         kept = text.size - at < 32 ? _bzhi_u64(kept, (unsigned)(2 * (text.size - at))) : kept;
         __m512i pairs = _mm512_or_si512(_mm512_slli_epi16(_mm512_cvtepu8_epi16(bytes), 8), before);
-        _mm512_storeu_si512(out, _mm512_maskz_compress_epi8(kept, pairs));
-        out += __builtin_popcountll(kept);
+        out = store_kept(out, pairs, kept);
     }
     return out;
 }

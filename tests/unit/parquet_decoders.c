@@ -200,6 +200,25 @@ TEST(snappy_pages_come_apart)
     free(page);
 }
 
+/* `stated` is the distance that a copy claims; `digits` is how many bytes give a long literal's length. */
+struct snappy_element {
+    size_t kind, length, distance, stated, digits;
+};
+
+/* Appends it to the stream, and writes what it stands for at `plain`. Returns its length. */
+static size_t put_element(uint64_t *seed, struct snappy_element element, struct buffer *packed, char *plain)
+{
+    size_t kind = element.kind, length = element.length, digits = element.digits;
+    size_t high = kind == 1 ? (element.distance >> 8 << 3) + length - 4 : digits ? 59 + digits : length - 1;
+    buffer_append(packed, &(uint8_t){(uint8_t)(high << 2 | kind)}, 1);
+    buffer_append(packed, &(uint32_t){(uint32_t)(kind ? element.stated : length - 1)},
+                  kind == 3 ? 4 : kind + digits);
+    for (char *at = plain; at < plain + length; at++)
+        *at = kind ? *(at - element.distance) : (char)random_next(seed);
+    buffer_append(packed, plain, kind ? 0 : length);
+    return length;
+}
+
 /* Every kind of element, with the lengths and distances that the library's own encoder never writes. */
 static size_t random_elements(uint64_t *seed, struct buffer *packed, char *plain)
 {
@@ -210,14 +229,8 @@ static size_t random_elements(uint64_t *seed, struct buffer *packed, char *plain
                distance = made ? 1 + random_below(seed, MIN(made, reach)) : 0;
         size_t digits = kind || (length <= 60 && random_below(seed, 8)) ? 0 : 1 + random_below(seed, 4);
         length = kind == 1 ? 4 + length % 8 : length;
-        size_t high = kind == 1 ? (distance >> 8 << 3) + length - 4 : digits ? 59 + digits : length - 1;
-        buffer_append(packed, &(uint8_t){(uint8_t)(high << 2 | kind)}, 1);
-        buffer_append(packed, &(uint32_t){(uint32_t)(kind ? distance : length - 1)},
-                      kind == 3 ? 4 : kind + digits);
-        for (size_t i = made; i < made + length; i++)
-            plain[i] = kind ? plain[i - distance] : (char)random_next(seed);
-        buffer_append(packed, plain + made, kind ? 0 : length);
-        made += length;
+        made += put_element(seed, (struct snappy_element){kind, length, distance, distance, digits}, packed,
+                            plain + made);
     }
     return made;
 }
@@ -262,13 +275,8 @@ static size_t usual_elements(uint64_t *seed, size_t wrong, struct buffer *packed
         size_t farthest = MIN(made, kind == 1 ? MIN(reach, 2047U) : reach);
         size_t distance = !made || !random_below(seed, 9) ? farthest : 1 + random_below(seed, farthest);
         size_t stated = n != wrong ? distance : made < UINT16_MAX && random_below(seed, 2) ? made + 1 : 0;
-        size_t high = kind == 1 ? (distance >> 8 << 3) + length - 4 : length - 1;
-        buffer_append(packed, &(uint8_t){(uint8_t)(high << 2 | kind)}, 1);
-        buffer_append(packed, &(uint16_t){(uint16_t)stated}, kind);
-        for (size_t i = made; i < made + length; i++)
-            plain[i] = kind ? plain[i - distance] : (char)random_next(seed);
-        buffer_append(packed, plain + made, kind ? 0 : length);
-        made += length;
+        made += put_element(seed, (struct snappy_element){kind, length, distance, stated, 0}, packed,
+                            plain + made);
     }
     return made;
 }

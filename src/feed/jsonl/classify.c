@@ -26,7 +26,7 @@
     }
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include "base/avx512.h"
 
 #define BITS_OF_64(lanes) ((uint64_t)_mm512_movepi8_mask((__m512i)(lanes)))
 #define BITS_OF_32(lanes) ((uint64_t)(uint32_t)_mm256_movemask_epi8((__m256i)(lanes)))
@@ -36,13 +36,7 @@ __attribute__((target("avx512bw"))) DEFINE_CLASSIFIER(classify_avx512, 64, BITS_
 
     __attribute__((target("avx2"))) DEFINE_CLASSIFIER(classify_avx2, 32, BITS_OF_32)
 
-    /* VBMI2 marks the processors that keep their clock speed under AVX-512. */
-    static bool has_avx512(void)
-{
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2");
-}
-
-static bool has_avx2(void)
+        static bool has_avx2(void)
 {
     return __builtin_cpu_supports("avx2");
 }
